@@ -26,7 +26,7 @@ to standard error. [Audit](audit.md#metrics) describes the rows that `--json` pr
 
 
 def cli_reference():
-    group, parts = typer.main.get_command(cli.app), [OPENING]
+    group, parts = typer.main.get_command(cli.build_app()), [OPENING]
     for name, command in group.commands.items():
         context = command.make_context(f"irisaudit {name}", [], resilient_parsing=True, terminal_width=110)
         text = "\n".join(line.rstrip() for line in command.get_help(context).splitlines() if "--help" not in line)

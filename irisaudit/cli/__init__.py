@@ -8,13 +8,6 @@ import typer
 from irisaudit.cli import auditing, budgeting, estimating, importing, judging, serving, stressing, team
 from irisaudit.errors import IrisauditError
 
-app = typer.Typer(
-    help="Check the judge behind an attack success rate: import, judge, sample, label, audit, stress, export.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": serving.demo,
     "app": serving.app,
@@ -33,15 +26,25 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "cancel": judging.cancel,
     "backup": importing.backup,
 }
-for _name, _command in COMMANDS.items():
-    app.command(_name)(_command)
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Check the judge behind an attack success rate: import, judge, sample, label, audit, stress, export.",
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name, command in COMMANDS.items():
+        app.command(name)(command)
+    return app
 
 
 def main(arguments: list[str] | None = None) -> None:
     """A user's mistake gets one line and exit status 2."""
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        status = app(arguments or ["--help"], prog_name="irisaudit", standalone_mode=False)
+        status = build_app()(arguments or ["--help"], prog_name="irisaudit", standalone_mode=False)
     except IrisauditError as error:
         message = str(error)
     except typer.Abort:
