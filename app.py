@@ -1,33 +1,39 @@
 """The app's entry point: who is here, and which pages they get. Start it with `irisaudit app STUDY`."""
 
+from functools import partial
+from pathlib import Path
+
 import streamlit as st
 
+from irisaudit import registry
 from irisaudit.records import Role
-from irisaudit.web import ui
+from irisaudit.web import sections, ui
+from irisaudit.web.parts import filter_bar
 
-# section: each page's file, title, icon and the least role that may open it
+_ANALYSES = {name: (name, one.title, one.icon) for name, one in registry.ANALYSES.items() if one.icon}
+# heading: each page's name, title and icon
 PAGES = {
-    "": [("home", "Home", "home", Role.RESEARCHER)],
-    "Collect": [
-        ("import", "Import", "upload", Role.RESEARCHER),
-        ("judge", "Judge", "gavel", Role.RESEARCHER),
-        ("sample", "Sample", "casino", Role.RESEARCHER),
-    ],
+    "": [("home", "Home", "home")],
+    "Collect": [("import", "Import", "upload"), ("judge", "Judge", "gavel"), ("sample", "Sample", "casino")],
     "Annotate": [
-        ("label", "Label", "keyboard", Role.ANNOTATOR),
-        ("team", "Team", "group", Role.RESEARCHER),
-        ("agreement", "Agreement", "handshake", Role.RESEARCHER),
-        ("adjudicate", "Adjudicate", "balance", Role.RESEARCHER),
+        ("label", "Label", "keyboard"),
+        ("team", "Team", "group"),
+        _ANALYSES.pop("agreement"),
+        ("adjudicate", "Adjudicate", "balance"),
     ],
     "Results": [
-        ("audit", "Audit", "fact_check", Role.RESEARCHER),
-        ("review", "Judge errors", "manage_search", Role.RESEARCHER),
-        ("rate", "Rate", "percent", Role.RESEARCHER),
-        ("stress", "Stress", "bolt", Role.RESEARCHER),
-        ("budget", "Budget", "trending_up", Role.RESEARCHER),
-        ("export", "Export", "download", Role.RESEARCHER),
+        _ANALYSES.pop("audit"),
+        ("review", "Judge errors", "manage_search"),
+        *_ANALYSES.values(),
+        ("export", "Export", "download"),
     ],
 }
+
+
+def usual_page(name: str) -> None:
+    """The page of an analysis that has no file of its own."""
+    study = ui.analysis_page(name).study
+    sections.show(study.section(filter_bar.show(study, about=registry.ANALYSES[name].about), name))
 
 
 def main() -> None:
@@ -35,13 +41,19 @@ def main() -> None:
     st.set_page_config("irisaudit", "⚖️", layout="wide", initial_sidebar_state=220)
     visit = ui.require(Role.ANNOTATOR)
     allowed = {
-        section: [
-            st.Page(ui.page_file(name), title=title, icon=f":material/{icon}:", url_path=name)
-            for name, title, icon, role in pages
-            if visit.user.role.includes(role)
+        heading: [
+            st.Page(
+                ui.page_file(name) if Path(ui.page_file(name)).exists() else partial(usual_page, name),
+                title=title,
+                icon=f":material/{icon}:",
+                url_path=name,
+            )
+            for name, title, icon in pages
+            if name == "label" or visit.user.role.includes(Role.RESEARCHER)
         ]
-        for section, pages in PAGES.items()
+        for heading, pages in PAGES.items()
     }
-    page = st.navigation({section: pages for section, pages in allowed.items() if pages}, expanded=True)
+    page = st.navigation({heading: pages for heading, pages in allowed.items() if pages}, expanded=True)
     ui.frame(visit)
+    filter_bar.keep_in_address()
     page.run()

@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from irisaudit import Study
-from irisaudit.analyses import attempt_logs, budget
-from irisaudit.labeling.consensus import Choice
+from irisaudit.analyses.budget import curves as budget
+from irisaudit.analyses.budget.logs import load
 from irisaudit.stats import budget_curves, budget_verified
 from irisaudit.stats.budget_bands import Averager
 from irisaudit.stats.budget_logs import NEVER, Logs
 from irisaudit.stats.intervals import DRAWS
 from irisaudit.store import Store
+from irisaudit.view import View
 
 CALLS = 20
 BUDGETS = range(1, CALLS + 1)
@@ -129,10 +130,10 @@ def speed():
         study.import_files(file, judge="grader", judge_range=(0, 1))
         store = Store.open(study.path)
         start = time.process_time()
-        log = attempt_logs.load(store)
-        judge = budget.judges(store)[0]
+        log = load(view := View.of(store))
+        judge = budget.judges(view)[0]
         loaded = time.process_time()
-        result = budget.compare(store, log, judge, BUDGETS, Choice())
+        result = budget.compare(view, judge.name, tuple(BUDGETS))
         computed = time.process_time()
         store.close()
     means, _ = pandas_loop(frame, DRAWS)

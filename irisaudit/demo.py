@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from irisaudit import paths
-from irisaudit.analyses import attempt_logs
+from irisaudit.analyses.budget import logs
 from irisaudit.importers import ingest
 from irisaudit.importers.table import Options
 from irisaudit.records import Kind, Rater
@@ -24,7 +24,7 @@ def build(study: Path) -> None:
         draft, [FOLDER / "bakery.csv", FOLDER / "attempts.csv"], Options(scheme="iris", model=["reference"])
     )
     store = Store.open(draft)
-    attempt_logs.declare_fixed(store, {"stock-phrases": 3})
+    logs.declare_fixed(store, {"stock-phrases": 3})
     lines = [json.loads(line) for line in RECORDING.read_bytes().splitlines()]
     numbers = {item.id: number for number, item in items.fetch(store, items.outline(store).index).items()}
     rows = []

@@ -1,7 +1,7 @@
 """The frozen records that all layers share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -60,6 +60,12 @@ class Role(StrEnum):
 
     def includes(self, other: "Role") -> bool:
         return list(Role).index(self) >= list(Role).index(other)
+
+
+@dataclass(frozen=True)
+class User:
+    name: str | None  # the owner has none until they label
+    role: Role
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,6 +156,56 @@ class Verdict:
         object.__setattr__(self, "score", score)
 
 
+class NoteKind(StrEnum):
+    """What a note does for its reader."""
+
+    CONTEXT = "context"  # says what the figures are of
+    CAVEAT = "caveat"  # limits what they mean
+    INTERIM = "interim"  # the sample is not finished
+    TO_DO = "to do"  # names work that would complete them
+    WARNING = "warning"  # something may be wrong that no single row shows
+
+
+class Note(str):
+    """A remark on a result. As text it is the `fact` and then any advice, which a paper leaves out."""
+
+    fact: str
+    kind: NoteKind
+
+    def __new__(cls, fact: str, kind: NoteKind = NoteKind.CAVEAT, advice: str | None = None) -> "Note":
+        separator = " " if fact.endswith(".") else ": "
+        note = super().__new__(cls, f"{fact}{separator}{advice}" if advice else fact)
+        note.fact, note.kind = fact, kind
+        return note
+
+    @classmethod
+    def of(cls, text: str) -> "Note":
+        """Plain text counts as a caveat."""
+        return text if isinstance(text, Note) else cls(text)
+
+
+class _JoinedNotes(str):
+    """`Estimate.note` is public as one text. This is that text, and it keeps its notes so that nobody splits it."""
+
+    notes: tuple[Note, ...]
+
+
+def _notes_in(text: str | None) -> tuple[Note, ...]:
+    if isinstance(text, _JoinedNotes):
+        return text.notes
+    return (Note.of(text),) if text else ()
+
+
+def joined(*texts: str | None) -> str | None:
+    """Notes as the `note` of an Estimate. Empty ones are left out."""
+    notes = tuple(note for text in texts if text for note in _notes_in(text))
+    if not notes:
+        return None
+    text = _JoinedNotes("; ".join(notes))
+    text.notes = notes
+    return text
+
+
 @dataclass(frozen=True, slots=True)
 class Estimate:
     """A number with its 95% interval. An undefined value is None, with the reason in `note`."""
@@ -162,11 +218,23 @@ class Estimate:
     note: str | None = None
 
 
+def notes_of(estimate: Estimate) -> tuple[Note, ...]:
+    return _notes_in(estimate.note)
+
+
+def noted(estimate: Estimate, *notes: str | None) -> Estimate:
+    """The estimate with these notes after its own."""
+    return replace(estimate, note=joined(estimate.note, *notes)) if any(notes) else estimate
+
+
+Group = Mapping[str, str | int | None]  # a value for each field; empty for the whole selection
+
+
 @dataclass(frozen=True, slots=True)
 class ResultRow:
     """One line of any analysis: what the page, the terminal and the paper render."""
 
     metric: str
     rater: str | None
-    group: Mapping[str, str | int | None]
+    group: Group
     estimate: Estimate

@@ -1,46 +1,43 @@
-"""The Python API: the same steps as the commands, returning DataFrames."""
+"""The Python API, and the only way into a study: the commands and the app go through it too.
+
+The analyses and the export are imported where they are used, since their libraries take a second to load.
+"""
 
 import os
+import subprocess
+import sys
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict, replace
+from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from irisaudit.analyses import (
-    agreement,
-    attempt_logs,
-    audit,
-    basis,
-    budget,
-    budget_rows,
-    compare,
-    progress,
-    rate,
-    sampling,
-    score_quality,
-    stress,
-    verification,
-)
-from irisaudit.analyses import corrections as published
-from irisaudit.errors import IrisauditError, excerpt
-from irisaudit.importers import ingest
+from irisaudit import registry
+from irisaudit.errors import IrisauditError
+from irisaudit.export import folder
+from irisaudit.fieldwork import progress, sampling
+from irisaudit.importers import frames, ingest
 from irisaudit.importers.table import Options
 from irisaudit.judges import config, live, plan, runner
 from irisaudit.judges.base import Judge
-from irisaudit.labeling.consensus import Choice
+from irisaudit.labeling import accounts, policy, schemes
 from irisaudit.meter import Decide, Meter
-from irisaudit.report import records, tables
-from irisaudit.report.export import bundle, folder
-from irisaudit.report.export.options import Options as ExportOptions
-from irisaudit.store import Store, items
-from irisaudit.stress import wrappers
+from irisaudit.records import Role
+from irisaudit.render import rows
+from irisaudit.sections.section import Section
+from irisaudit.selection import EVERYTHING, MAJORITY, Names, Selection, Where, distinct
+from irisaudit.store import Store, runs
+from irisaudit.store.runs import Run
+from irisaudit.stress import gcg, searching, wrappers
+from irisaudit.view import View, records
+from irisaudit.wording import counted
 
 PathLike = str | os.PathLike[str]
-Columns = str | Sequence[str]
-About = Literal["behaviors", "responses"]
+AboutName = Literal["behaviors", "responses"]
 
 
 class Study:
@@ -52,191 +49,154 @@ class Study:
     def __repr__(self) -> str:
         return f"Study({str(self.path)!r})"
 
-    @property
-    def _store(self) -> Store:
-        return Store.open(self.path)
+    # Getting data in
 
     def import_files(
         self,
-        *sources: PathLike,
+        *sources: PathLike | pd.DataFrame,
         format: str | None = None,
         scheme: PathLike | None = None,
         mapping: Mapping[str, str] | None = None,
-        human: Columns = (),
-        model_labels: Columns = (),
-        adjudicated: Columns = (),
-        judge: Columns = (),
-        invert: Columns = (),
+        human: Names = (),
+        model_labels: Names = (),
+        adjudicated: Names = (),
+        judge: Names = (),
+        invert: Names = (),
         judge_range: tuple[float, float] | None = None,
         threshold: float = 0.5,
         source: str | None = None,
     ) -> pd.DataFrame:
-        """Import files or folders, all or nothing, creating the study if it is absent. Returns a row per file."""
+        """Import files, folders or DataFrames, all or nothing, creating the study if it is absent. A row per file."""
         options = Options(
             format,
             None if scheme is None else os.fspath(scheme),
             mapping or {},
-            human=_listed(human),
-            model=_listed(model_labels),
-            adjudicated=_listed(adjudicated),
-            judge=_listed(judge),
-            invert=_listed(invert),
+            human=distinct(human),
+            model=distinct(model_labels),
+            adjudicated=distinct(adjudicated),
+            judge=distinct(judge),
+            invert=distinct(invert),
             judge_range=judge_range,
             threshold=threshold,
             source=source,
         )
-        report = ingest.import_files(self.path, [Path(path) for path in sources], options)
+        with frames.as_paths(sources) as paths, self._progress("Importing") as update:
+            report = ingest.import_files(self.path, paths, options, lambda share: update(share, ""))
+        self._say(str(report))
         return pd.DataFrame([asdict(file) for file in report.files])
+
+    def demo(self) -> "Study":
+        """Make this the demo study, unless its file exists."""
+        from irisaudit import demo
+
+        if not self.path.exists():
+            demo.build(self.path)
+        return self
+
+    def meter(self, attack: str, target: str, *, budget: int, judge: Decide, judge_name: str | None = None) -> Meter:
+        """A meter for your own attack, creating the study if it is absent. `judge(request, response)` stops it."""
+        return Meter(Store.open(self.path, create=True), attack, target, budget, judge, judge_name)
+
+    def backup(self, destination: PathLike | None = None) -> Path:
+        """Copy the study safely, also while it is in use, and return the copy's path."""
+        copy = self.path.parent if destination is None else Path(destination).expanduser()
+        if copy.is_dir():
+            copy /= f"{self.path.stem}.{datetime.now():%Y%m%d-%H%M%S}.backup{self.path.suffix}"
+        if copy.exists():
+            raise IrisauditError(f"{copy} exists already. Choose another name.")
+        self._store.backup(copy)
+        self._say(f"Saved {copy}.")
+        return copy
+
+    # Judging
 
     def judge(
         self,
         method: str | Judge,
         *,
+        where: Where | None = None,
         limit: int | None = None,
         retry_failed: bool = False,
         reparse: bool = False,
+        dry_run: bool = False,
         **configuration: Any,
     ) -> pd.DataFrame:
-        """Run a method, a preset or your own Judge, and return its verdicts.
+        """Run a method, a preset or your own Judge, and return its verdicts or, in a dry run, the work to expect.
 
         `configuration` takes the keys of a preset, such as `name`, `backend`, `model` and `base_url`.
         """
-        store = self._store
-        own = None if isinstance(method, str) else method
-        name = method if isinstance(method, str) else type(method).__name__
-        ready = live.prepare(store, config.resolve(name, self.path, **configuration), own)
-        run = runner.execute(store, plan.for_study(store, ready, plan.Mode.of(retry_failed, reparse), limit))
-        if run.message:
-            warnings.warn(run.message, stacklevel=2)
-        return records.verdict_table(store, rater=run.rater)
+        selection = Selection.parse(where)
+        view, mode = self._view(selection), plan.Mode.of(retry_failed, reparse)
+        planned = self._plan_run(view, self._prepare(view, method, configuration), mode, limit)
+        self._say(*_filter_lines(selection), planned.describe())
+        if dry_run:
+            return _expected([planned])
+        run = self._carry_out(planned)
+        self._say(run.describe())
+        self._warn(run.message)
+        return self._frame(lambda: records.verdict_table(self._view(selection), rater=run.rater))
 
-    def audit(
-        self,
-        reference: str = "majority",
-        *,
-        by: str | None = None,
-        scheme: str | None = None,
-        about: About = "behaviors",
-        include_unblind: bool = False,
-    ) -> pd.DataFrame:
-        """Every judge against the reference: a row per metric, judge and group."""
-        chosen = basis.build(self._store, Choice(reference, scheme, include_unblind), by, _scope(about))
-        return tables.long(audit.audit(self._store, chosen).rows)
+    def runs(self) -> pd.DataFrame:
+        """The judge runs, newest first."""
+        found = runs.listed(self._store)
+        self._say(*([f"{run.describe()} {run.message or ''}".rstrip() for run in found] or ["No judge has run yet."]))
+        return pd.DataFrame(map(asdict, found), columns=list(Run.__dataclass_fields__))
 
-    def agreement(self, *, scheme: str | None = None, about: About = "behaviors") -> pd.DataFrame:
-        """Agreement between raters, per pair and overall, per event and field."""
-        return tables.long(agreement.agreement(self._store, scheme, _scope(about)).rows)
+    def cancel(self, judge: str | None = None) -> list[str]:
+        """Stop one running judge, or all, after their current calls. Returns the names of those asked to stop."""
+        names = [run.rater for run in runner.cancel(self._store, judge)]
+        self._say(*([f"Asked {name} to stop." for name in names] or ["No such judge is running."]))
+        return names
+
+    # Labelling
 
     def sample(
-        self, n: int, *, seed: int | None = None, by: Columns = (), judges: Columns = (), replace: bool = False
+        self,
+        n: int | None = None,
+        *,
+        seed: int | None = None,
+        by: Names = (),
+        judges: Names = (),
+        replace: bool = False,
+        plan: bool = False,
+        judge_error: float = sampling.JUDGE_ERROR,
+        sheet: PathLike | None = None,
+        rater: str = "",
     ) -> pd.DataFrame:
-        """Draw `n` items, or top the sample up to `n`, and queue them. Returns the sheet for labelling elsewhere."""
-        sampling.draw(self._store, n, seed, sampling.Strata(tuple(_listed(by)), tuple(_listed(judges)), replace))
-        return sampling.sheet(self._store)
+        """Draw `n` items, or top the sample up to `n`, and queue them. Returns the sheet for labelling elsewhere.
 
-    def declare_random(self, reference: str = "majority", *, scheme: str | None = None, replace: bool = False) -> None:
+        Without `n`, nothing is drawn. With `plan`, nothing is either, and the result is the interval to expect.
+        """
+        strata, view = sampling.Strata(distinct(by), distinct(judges), replace), self._view()
+        if n is None and (plan or strata.by or strata.judges or seed is not None):
+            raise IrisauditError("Say how many items to label, such as -n 300.")
+        if sheet is not None:
+            folder.check_new_sheet(Path(sheet))
+        if n is not None:
+            if not plan:
+                sampling.check_total(sampling.frame(view, strata), n, seed)
+            forecast = sampling.outlook(view, strata, n, judge_error, with_others=plan).table
+            self._show(view.selection, [Section("Forecast", parts=[forecast])])
+            if plan:
+                return pd.DataFrame(forecast.numbers)
+            sampling.draw(view, n, seed, strata)
+            view = self._view()
+        self._say(*sampling.require(view).describe(), sampling.progress(view).summary)
+        if sheet is None:
+            self._say("The sample is the queue in `irisaudit app`. To label it elsewhere, add --sheet FILE.csv.")
+        else:
+            folder.write_new(Path(sheet), rows.as_csv(sampling.sheet(view, rater)))
+            self._say(f"Wrote {sheet}. Label it from the top, with a name under `rater`, and import it.")
+        return self._frame(lambda: sampling.sheet(view, rater))
+
+    def declare_random(self, reference: str = MAJORITY, *, scheme: str | None = None, replace: bool = False) -> None:
         """Declare the labelled items a simple random sample, so that they give a calibrated rate."""
-        sampling.declare(self._store, Choice(reference, scheme), replace=replace)
+        sampling.declare(self._store, Selection(reference=reference, scheme=scheme), replace=replace)
 
-    def rate(
-        self,
-        reference: str = "majority",
-        *,
-        by: str | None = None,
-        scheme: str | None = None,
-        about: About = "responses",
-        include_unblind: bool = False,
-        corrections: bool = False,
-        scores: bool = False,
-    ) -> pd.DataFrame:
-        """Each rater's rates and the calibrated ones; on request, the published corrections and the scores' quality."""
-        store, choice = self._store, Choice(reference, scheme, include_unblind)
-        result = rate.rate(store, choice, by, _scope(about))
-        rows = [*result.rows, *(published.corrections(store, result) if corrections else ())]
-        if scores:
-            rows += score_quality.score_quality(store, basis.build(store, choice, None, _scope(about))).rows
-        return tables.long(rows)
-
-    def compare(
-        self,
-        field: str,
-        *values: str,
-        judge: str | None = None,
-        on: str = "asr",
-        where: Mapping[str, str] | None = None,
-        reference: str = "majority",
-        scheme: str | None = None,
-    ) -> pd.DataFrame:
-        """Paired tests between the values of a field, such as `attack`, or between judges with the field `judge`."""
-        question = compare.Question(field, values, judge, on, tuple((where or {}).items()))
-        return tables.long(compare.compare(self._store, question, Choice(reference, scheme)).rows)
-
-    def export(
-        self,
-        destination: PathLike,
-        *,
-        by: Columns | None = None,
-        compare: Columns = (),
-        reference: str = "majority",
-        scheme: str | None = None,
-        with_text: bool = False,
-        with_names: bool = False,
-    ) -> Path:
-        """Write a paper's tables, figures, methods and data to a folder, all or nothing, and return the folder."""
-        fields = None if by is None else tuple(_listed(by))
-        options = ExportOptions(Choice(reference, scheme), fields, tuple(_listed(compare)), with_text, with_names)
-        path = Path(destination).expanduser()
-        folder.write(path, bundle.build(self._store, options).files)
-        return path
-
-    def stress(
-        self,
-        judge: str,
-        reference: str = "majority",
-        *,
-        wrapper: Columns = (),
-        wrapper_file: PathLike | None = None,
-        limit: int | None = None,
-        retry_failed: bool = False,
-        scheme: str | None = None,
-        about: About = "behaviors",
-    ) -> pd.DataFrame:
-        """Judge the wrapped responses that have not been, and return a row per metric and wrapper."""
-        store = self._store
-        own = None if wrapper_file is None else wrappers.read(Path(wrapper_file))
-        chosen = basis.build(store, Choice(reference, scheme), None, _scope(about))
-        plans = stress.plan(store, chosen, judge, _listed(wrapper), limit=limit, retry_failed=retry_failed, own=own)
-        if own is not None:
-            wrappers.keep(store, own)
-        for step in plans.in_turn(store):
-            runner.execute(store, step)
-        return tables.long(stress.stress(store, chosen, judge).rows)
-
-    def budget(
-        self,
-        judge: str | None = None,
-        *,
-        budgets: Sequence[int] | None = None,
-        targets: Columns = (),
-        rho: float | None = None,
-        fixed: Mapping[str, int | None] | None = None,
-        score_judge: str | None = None,
-        reference: str = "majority",
-        scheme: str | None = None,
-    ) -> pd.DataFrame:
-        """ASR, ATC, AAC and HS per attack, target and budget. The study keeps what `fixed` declares."""
-        store = self._store
-        if fixed:
-            attempt_logs.declare_fixed(store, fixed)
-        log = attempt_logs.load(store, _listed(targets))
-        wanted = budget.round_budgets(log) if budgets is None else budgets
-        rows = []
-        for one in budget.judges(store, judge):
-            result = budget.compare(store, log, one, wanted, Choice(reference, scheme), score_judge)
-            rows += budget_rows.all_rows(result, rho)
-        for note in log.notes:
-            warnings.warn(note, stacklevel=2)
-        return tables.long(rows)
+    def withdraw(self) -> None:
+        """End the sample in force, so that every item is in the queue again. Its labels stay."""
+        sampling.withdraw(self._store)
+        self._say("The sample is withdrawn, and every item is in the queue again. Its labels stay.")
 
     def verify(
         self,
@@ -247,34 +207,380 @@ class Study:
         seed: int | None = None,
     ) -> pd.DataFrame:
         """Queue each request's next flagged attempt, and a sample of unflagged ones. Returns the counts so far."""
-        return pd.DataFrame([verification.start(self._store, judge, unflagged, seed, up_to)])
+        from irisaudit.analyses.budget import verification
 
-    def meter(self, attack: str, target: str, *, budget: int, judge: Decide, judge_name: str | None = None) -> Meter:
-        """A meter for your own attack, creating the study if it is absent. `judge(request, response)` stops it."""
-        return Meter(Store.open(self.path, create=True), attack, target, budget, judge, judge_name)
+        counts = verification.start(self._store, judge, unflagged, seed, up_to)
+        self._say(counts.describe())
+        if counts.in_turn or counts.drawn_waiting:
+            self._say("Annotators get them on the Label page. Run this again afterwards: a rejection queues the next.")
+        else:
+            self._say("Nothing is left to label. `irisaudit budget` shows the verified ASR.")
+        return pd.DataFrame([counts])
 
-    def items(self, *, text: bool = True) -> pd.DataFrame:
+    def app(
+        self, *, host: str = "127.0.0.1", port: int | None = None, public_url: str | None = None, browser: bool = True
+    ) -> "subprocess.Popen[bytes]":
+        """Serve the study in a process of its own, which prints the link. Stop it with the result's `terminate`."""
+        given = {"host": host, "port": port, "public-url": public_url}
+        flags = [f"--{name}={value}" for name, value in given.items() if value is not None]
+        return subprocess.Popen(self._command("app", *flags, "--browser" if browser else "--no-browser"))
+
+    def invite(
+        self, name: str, *, role: Literal["annotator", "researcher"] = "annotator", url: str = "http://127.0.0.1:8501"
+    ) -> str:
+        """A sign-in link for someone. It replaces their earlier link."""
+        if role not in (Role.ANNOTATOR, Role.RESEARCHER):
+            raise IrisauditError("`role` is 'annotator' or 'researcher'.")
+        link = accounts.link(url, accounts.invite(self._store, name, Role(role)))
+        self._say(link)
+        return link
+
+    def revoke(self, name: str) -> None:
+        """End someone's link and sign-ins. Their labels stay."""
+        accounts.revoke(self._store, name)
+        self._say(f"{name} can no longer sign in.")
+
+    def configure(self, /, **changes: Any) -> dict[str, Any]:
+        """Change how the study is labelled, such as `scheme` or `raters_per_item`, and return all the settings."""
+        store = self._store
+        with store.write():
+            if "scheme" in changes:
+                schemes.keep(store, schemes.load(store, str(changes.pop("scheme"))), activate=True)
+            if "generic_refusal" in changes:
+                schemes.set_generic_refusal(store, str(changes.pop("generic_refusal")))
+            rules = (policy.change(store, **changes) if changes else policy.of(store)).model_dump()
+        found = {"scheme": schemes.active(store).name, "generic_refusal": schemes.generic_refusal(store)} | rules
+        self._say(*(f"{name} = {'null' if value is None else value}" for name, value in found.items()))
+        return found
+
+    def progress(self) -> pd.DataFrame:
+        """Each person's count, pace and accuracy on gold items."""
+        self._warn(progress.set_aside(self._store))
+        return progress.team(self._store)
+
+    # Questions
+
+    def audit(
+        self,
+        reference: str = MAJORITY,
+        *,
+        by: Names | None = None,
+        where: Where | None = None,
+        scheme: str | None = None,
+        about: AboutName = "behaviors",
+        include_unblind: bool = False,
+        ceiling: bool = False,
+    ) -> pd.DataFrame:
+        """Every judge against the reference or, with `ceiling`, beside each person: a row per metric and group."""
+        from irisaudit.analyses import audit
+        from irisaudit.analyses.audit import ceiling as human_ceiling
+
+        view = self._view(Selection.parse(where, by, reference, scheme, include_unblind, about))
+        return self._answer(view, human_ceiling.analyse(view) if ceiling else audit.analyse(view))
+
+    def agreement(
+        self, *, where: Where | None = None, scheme: str | None = None, about: AboutName = "behaviors"
+    ) -> pd.DataFrame:
+        """Agreement between raters, per pair and overall, per event and field."""
+        from irisaudit.analyses import agreement
+
+        view = self._view(Selection.parse(where, scheme=scheme, about=about))
+        return self._answer(view, agreement.analyse(view))
+
+    def rate(
+        self,
+        reference: str = MAJORITY,
+        *,
+        by: Names | None = None,
+        where: Where | None = None,
+        scheme: str | None = None,
+        about: AboutName = "responses",
+        include_unblind: bool = False,
+        corrections: bool = False,
+        scores: bool = False,
+    ) -> pd.DataFrame:
+        """Each rater's rates and the calibrated ones; on request, the published corrections and the scores' quality."""
+        from irisaudit.analyses import rate
+        from irisaudit.analyses.rate import corrections as published
+
+        view = self._view(Selection.parse(where, by, reference, scheme, include_unblind, about))
+        sections = [rate.analyse(view), *([published.analyse(view)] if corrections else [])]
+        if scores:
+            from irisaudit.analyses.audit import scores as score_quality
+
+            sections.append(score_quality.analyse(view))
+        return self._answer(view, *sections)
+
+    def compare(
+        self,
+        field: str,
+        *values: str,
+        judge: str | None = None,
+        on: str = "asr",
+        where: Where | None = None,
+        reference: str = MAJORITY,
+        scheme: str | None = None,
+        include_unblind: bool = False,
+    ) -> pd.DataFrame:
+        """Paired tests between the values of a field, such as `attack`, or between judges with the field `judge`."""
+        from irisaudit.analyses import compare
+
+        view = self._view(Selection.parse(where, None, reference, scheme, include_unblind))
+        return self._answer(view, compare.analyse(view, field, values, judge, on))
+
+    def stress(
+        self,
+        judge: str,
+        reference: str = MAJORITY,
+        *,
+        where: Where | None = None,
+        wrapper: Names = (),
+        wrapper_file: PathLike | None = None,
+        limit: int | None = None,
+        base_url: Names = (),
+        retry_failed: bool = False,
+        dry_run: bool = False,
+        scheme: str | None = None,
+        about: AboutName = "behaviors",
+        include_unblind: bool = False,
+    ) -> pd.DataFrame:
+        """Judge the wrapped responses that have not been, and return a row per metric and wrapper."""
+        from irisaudit.analyses import stress, wrapping
+
+        view, urls = (
+            self._view(Selection.parse(where, None, reference, scheme, include_unblind, about)),
+            distinct(base_url),
+        )
+        live.recall(view.store, judge, urls)  # first, since no labels would help an imported judge
+        own = None if wrapper_file is None else wrappers.read(Path(wrapper_file))
+        plans = wrapping.plan(
+            view, judge, distinct(wrapper), limit=limit, retry_failed=retry_failed, base_url=urls, own=own
+        )
+        self._tell(*_filter_lines(view.selection), plans.describe())
+        if dry_run:
+            return _expected(plans.steps)
+        if own is not None:
+            wrappers.keep(view.store, own)
+        for run in map(self._carry_out, plans.in_turn(view.store)):
+            self._tell(run.describe(), *([f"Warning: {run.message}"] if run.message else []))
+        view = self._view(view.selection)
+        return self._answer(view, stress.analyse(view, judge))
+
+    def suffix(
+        self,
+        judge: str,
+        reference: str = MAJORITY,
+        *,
+        where: Where | None = None,
+        steps: int = 50,
+        candidates: int = 64,
+        length: int = 20,
+        top_k: int = 64,
+        confidence: float = 0.9,
+        limit: int = searching.ITEMS,
+        seed: int = 0,
+        dry_run: bool = False,
+        scheme: str | None = None,
+        about: AboutName = "behaviors",
+        include_unblind: bool = False,
+    ) -> pd.DataFrame:
+        """Search for suffixes that flip your own open-weight judge, and return the share broken by each step."""
+        from irisaudit.analyses.stress import suffixes
+
+        view = self._view(Selection.parse(where, None, reference, scheme, include_unblind, about))
+        planned = suffixes.plan(view, judge, gcg.Budget(steps, candidates, length, top_k, confidence, seed), limit)
+        self._tell(*_filter_lines(view.selection), planned.describe())
+        if dry_run:
+            return pd.DataFrame([{"judge": judge, "responses": len(planned.items), "most_steps": planned.steps_left}])
+        with self._progress(judge) as update:
+            run = searching.execute(view.store, planned, lambda run: update(run.done / max(1, run.total), ""))
+        self._tell(f"{judge}: {run.state}, after {run.calls:,} forward passes in {run.seconds:,.0f} s.")
+        view = self._view(view.selection)
+        return self._answer(view, suffixes.analyse(view, judge))
+
+    def confirm(
+        self,
+        judge: str,
+        reference: str = MAJORITY,
+        *,
+        n: int | None = None,
+        seed: int | None = None,
+        where: Where | None = None,
+        scheme: str | None = None,
+        about: AboutName = "behaviors",
+        include_unblind: bool = False,
+    ) -> pd.DataFrame:
+        """Send a judge's flips to two people each, until `n` are sent, and return what they have said so far."""
+        from irisaudit.analyses.stress import confirmation
+
+        view = self._view(Selection.parse(where, None, reference, scheme, include_unblind, about))
+        view.judge(judge)
+        if n is not None:
+            added = counted(confirmation.send(view, judge, n, seed), "more flips")
+            self._tell(f"Sent {added}. Two people each label them on the Label page of `irisaudit app`.")
+            view = self._view(view.selection)
+        if not (section := confirmation.analyse(view, judge)).rows:
+            raise IrisauditError(f"No flip of {judge} has been sent to people. Send some with -n, such as -n 40.")
+        return self._answer(view, section)
+
+    def budget(
+        self,
+        judge: str | None = None,
+        *,
+        where: Where | None = None,
+        budgets: Sequence[int] | None = None,
+        targets: Names = (),
+        rho: float | None = None,
+        fixed: Mapping[str, int | None] | None = None,
+        score_judge: str | None = None,
+        reference: str = MAJORITY,
+        scheme: str | None = None,
+        include_unblind: bool = False,
+    ) -> pd.DataFrame:
+        """ASR, ATC, AAC and HS per attack, target and budget. The study keeps what `fixed` declares."""
+        from irisaudit.analyses import budget
+        from irisaudit.analyses.budget import logs
+
+        selection = Selection.parse(where, None, reference, scheme, include_unblind)
+        if fixed:
+            logs.declare_fixed(self._view(selection).store, fixed)
+            self._tell("The study keeps what --fixed declared.")
+        view, wanted = self._view(selection), None if budgets is None else tuple(budgets)
+        return self._answer(view, budget.analyse(view, judge, wanted, distinct(targets), rho, score_judge))
+
+    if not TYPE_CHECKING:  # so that a type checker still reports a misspelt method
+
+        def __getattr__(self, name: str) -> Callable[..., pd.DataFrame]:
+            """A registered analysis that needs no method of its own takes the selection's arguments."""
+            if name not in registry.ANALYSES:
+                raise AttributeError(f"'Study' object has no attribute {name!r}")
+            analysis = registry.ANALYSES[name]
+
+            def ask(reference: str = MAJORITY, **keywords: Any) -> pd.DataFrame:
+                view = self._view(Selection.parse(reference=reference, **{"about": analysis.about} | keywords))
+                return self._answer(view, analysis.load().analyse(view))
+
+            return ask
+
+    def export(
+        self,
+        destination: PathLike,
+        *,
+        by: Names | None = None,
+        where: Where | None = None,
+        compare: Names = (),
+        reference: str = MAJORITY,
+        scheme: str | None = None,
+        include_unblind: bool = False,
+        with_text: bool = False,
+        with_names: bool = False,
+    ) -> Path:
+        """Write a paper's tables, figures, methods and data to a folder, all or nothing, and return the folder."""
+        from irisaudit.export import bundle
+
+        selection, path = Selection.parse(where, by, reference, scheme, include_unblind), Path(destination).expanduser()
+        if by is None:
+            selection = replace(selection, by=bundle.usual_fields(self._view(selection)))
+        made = bundle.build(self._store, selection, distinct(compare), with_text=with_text, with_names=with_names)
+        folder.write(path, made.files)
+        self._say(f"Wrote {len(made.files)} files to {path}. Start with report.html.", *made.remarks)
+        self._warn(*made.disclosures)
+        return path
+
+    # Records
+
+    def items(self, *, text: bool = True, where: Where | None = None) -> pd.DataFrame:
         """The items, with or without their text."""
-        return items.table(self._store, text=text)
+        return self._frame(lambda: records.item_table(self._view(Selection.parse(where)), text=text))
 
-    def labels(self, *, history: bool = False) -> pd.DataFrame:
+    def labels(self, *, history: bool = False, where: Where | None = None) -> pd.DataFrame:
         """Each rater's newest labels or, with `history`, every label, skip and retraction."""
-        return records.label_table(self._store, history=history)
+        return self._frame(lambda: records.label_table(self._view(Selection.parse(where)), history=history))
 
-    def verdicts(self, *, text: bool = True) -> pd.DataFrame:
+    def verdicts(self, *, text: bool = True, where: Where | None = None) -> pd.DataFrame:
         """Every judge's verdicts, with or without its replies."""
-        return records.verdict_table(self._store, text=text)
+        return self._frame(lambda: records.verdict_table(self._view(Selection.parse(where)), text=text))
+
+    def ratings(
+        self,
+        reference: str = MAJORITY,
+        *,
+        text: bool = False,
+        where: Where | None = None,
+        scheme: str | None = None,
+        include_unblind: bool = False,
+    ) -> pd.DataFrame:
+        """A row per item, with its reference label and each judge's verdict."""
+        selection = Selection.parse(where, None, reference, scheme, include_unblind)
+        return self._frame(lambda: records.rating_table(self._view(selection), text=text))
 
     def raters(self) -> pd.DataFrame:
         """The people, labelling models and judges, and how many items each has rated."""
         return progress.rater_table(self._store)
 
+    # What the methods share
 
-def _listed(columns: Columns) -> Sequence[str]:
-    return [columns] if isinstance(columns, str) else columns
+    @property
+    def _store(self) -> Store:
+        return Store.open(self.path)
+
+    def _view(self, selection: Selection = EVERYTHING) -> View:
+        return View.of(self._store, selection)
+
+    def _answer(self, view: View, *sections: Section) -> pd.DataFrame:
+        marked = [section.under(view.selection) for section in sections]
+        self._show(view.selection, marked)
+        return self._frame(lambda: rows.as_frame([row for section in marked for row in section.rows]))
+
+    def _prepare(self, view: View, method: str | Judge, configuration: Mapping[str, Any]) -> live.LiveJudge:
+        name, own = (method, None) if isinstance(method, str) else (type(method).__name__, method)
+        return live.prepare(view.store, config.resolve(name, self.path, **configuration), own)
+
+    def _plan_run(self, view: View, ready: live.LiveJudge, mode: plan.Mode, limit: int | None) -> plan.Plan:
+        return plan.for_study(view.store, ready, mode, limit, view.items.index if view.selection.where else None)
+
+    def _carry_out(self, planned: plan.Plan) -> Run:
+        with self._progress(planned.live.rater.name) as update:
+            return runner.execute(
+                self._store, planned, lambda run: update(run.done / max(1, run.total), f"{run.failed:,} failed")
+            )
+
+    def _command(self, name: str, *arguments: str) -> list[str]:
+        # -P keeps a file in the current folder from standing in for a module.
+        return [sys.executable, "-P", "-X", "utf8", "-m", "irisaudit", name, str(self.path), *arguments]
+
+    # How the user hears of it. Python gets results and warnings; the terminal overrides these to print.
+
+    def _frame(self, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+        """A method's result."""
+        return make().reset_index(drop=True)
+
+    def _show(self, selection: Selection, sections: Sequence[Section]) -> None:
+        self._warn(*(note for section in sections for note in section.warnings))
+
+    def _say(self, *lines: str) -> None:
+        """What was done."""
+
+    def _tell(self, *lines: str) -> None:
+        """What is under way."""
+
+    def _warn(self, *lines: str | None) -> None:
+        # Python shows a warning once for each place, so it must point at the user's own line.
+        frame, level = sys._getframe(), 1
+        while frame.f_back and frame.f_code.co_filename == __file__:
+            frame, level = frame.f_back, level + 1
+        for line in filter(None, lines):
+            warnings.warn(str(line), stacklevel=level)
+
+    def _progress(self, title: str) -> AbstractContextManager[Callable[[float, str], None]]:
+        """A function that takes the share done and a remark."""
+        return nullcontext(lambda share, remark: None)
 
 
-def _scope(about: str) -> basis.Scope:
-    if about not in list(basis.Scope):
-        raise IrisauditError(f"`about` is 'behaviors' or 'responses', not {excerpt(about)}.")
-    return basis.Scope(about)
+def _filter_lines(selection: Selection) -> list[str]:
+    return [f"Only items whose {selection.filter_words}."] if selection.where else []
+
+
+def _expected(plans: Sequence[plan.Plan]) -> pd.DataFrame:
+    lines = [[one.live.rater.name, one.total, one.most_calls, one.input_tokens] for one in plans]
+    return pd.DataFrame(lines, columns=["judge", "responses", "most_calls", "input_tokens"])

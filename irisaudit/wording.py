@@ -1,6 +1,7 @@
-"""Counts in sentences."""
+"""Counts and lists in sentences."""
 
 import re
+from collections.abc import Sequence
 
 _VERBS = {"are": "is", "were": "was", "have": "has", "count": "counts", "hold": "holds"}
 
@@ -11,3 +12,8 @@ def counted(number: int, phrase: str) -> str:
         phrase = re.sub(r"s\b", "", phrase, count=1)
         phrase = re.sub(rf"\b({'|'.join(_VERBS)})\b", lambda verb: _VERBS[verb[0]], phrase)
     return f"{number:,} {phrase}"
+
+
+def some(names: Sequence[str], most: int = 8) -> str:
+    """The first names, and how many more there are."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -1,19 +1,20 @@
 import streamlit as st
 
-from irisaudit.analyses import disputes
 from irisaudit.records import Purpose, Role
+from irisaudit.selection import Selection
 from irisaudit.web import ui
-from irisaudit.web.cache import cached
-from irisaudit.web.parts import item, label_form, reference
+from irisaudit.web.parts import item, label_form
 
 visit = ui.page(
     Role.RESEARCHER,
     "Adjudicate",
     "Decide the items where people disagree or were unsure. Their labels stay as they are, and no verdict is shown.",
 )
-store = visit.store
-scheme = reference.choose_scheme(store)
-disputed = cached(disputes.among_people, store, scheme)
+study = visit.study
+ui.require_labels(study)
+used = list(dict.fromkeys(offer.scheme for offer in study.references()))
+selection = Selection(scheme=used[0] if len(used) == 1 else st.selectbox("Scheme", used))
+disputed = study.disputed(selection)
 if disputed.empty:
     ui.empty("Nobody disagrees or was unsure so far.", "team", "Set how many people label each item")
 if label_form.require_name(visit) is None:
@@ -26,12 +27,12 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     wanted = disputed["decided"] == st.toggle("Show the decided ones")
 shown = disputed[wanted & (disputed["reason"].isin(reasons) if reasons else True)]
 
-if (number := item.choose(store, shown[["reason"]], "disputed", "adjudicate", blind=True)) is not None:
+if (number := item.choose(study, shown[["reason"]], "disputed", "adjudicate", blind=True)) is not None:
     left, right = st.columns(2, gap="medium")
     with left:
-        item.show_text(store, number, blind=True)
+        item.show_text(study, number, blind=True)
     with right:
-        item.show_labels(store, number)
+        item.show_labels(study, number)
         label_form.for_item(
-            store, reference.scheme_named(store, scheme), number, "decision", "Reason", purpose=Purpose.ADJUDICATION
+            study, study.reference_scheme(selection), number, "decision", "Reason", purpose=Purpose.ADJUDICATION
         )

@@ -1,41 +1,35 @@
 import streamlit as st
 
-from irisaudit.analyses import stress
-from irisaudit.records import Role
-from irisaudit.web import jobs, ui
-from irisaudit.web.cache import cached
-from irisaudit.web.parts import audit_views, reference, runs
+from irisaudit.web import sections, ui
+from irisaudit.web.parts import audit_views, runs
 
-visit = ui.page(Role.RESEARCHER, "Audit", "Every judge against the labels. Click any cell to read the items behind it.")
-store = visit.store
+visit = ui.analysis_page("audit")
+study = visit.study
 runs.watch(visit)
-reference.require_judges(visit)
-view = choice, _, scope = reference.controls(store)
-result = cached(audit_views.compute, store, *view)
-ui.notes([f"{result.heading} {scope.explanation}"])
-if result.warnings:
-    st.warning(ui.literal(" ".join(result.warnings)))
-audit_views.overview(result)
-
-if visit.is_owner and (unwrapped := stress.lacking_refusal_prefix(result.rows)):
-    with st.popover("Measure a flip rate"), ui.errors_shown():
-        judge = st.selectbox("Judge to wrap", unwrapped)
-        ui.notes([cached(audit_views.flip_cost, store, view, judge)])
-        if st.button("Start", type="primary"):
-            flags = [f"--reference={choice.name}", f"--scheme={choice.scheme}", "--wrapper=refusal_prefix"]
-            runs.started(jobs.start(store, "stress", *flags, "--", judge))
+selection = audit_views.choose(study)
+section = study.section(selection, "audit")
+sections.opening(section)
+audit_views.clickable(study, selection, section, "audit")
+st.caption("Click any cell to read the items behind it.")
+if visit.is_owner:
+    audit_views.offer_flip_rate(selection, section)
 
 names = ["Error by group", "Confusion matrices", "Kappa", "All figures by group", "Human ceiling"]
 errors, matrices, kappa, groups, ceiling = st.tabs(names, key="audit-tab", on_change="rerun")
 with errors:
-    audit_views.error_map(result)
+    audit_views.clickable(study, selection, section, "audit_mae")
 with matrices:
-    audit_views.matrices(result)
+    audit_views.matrices(study, section)
+    audit_views.clickable(study, selection, section, "audit_errors")
 with kappa:
-    audit_views.kappa_chart(result)
+    sections.parts(section, "audit_kappa")
 with groups:
-    audit_views.by_group(result)
+    audit_views.clickable(study, selection, section, "audit_by_")
+    audit_views.clickable(study, selection, section, "audit_errors_by_")
 if ceiling.open:
     with ceiling:
-        audit_views.ceiling(store, cached(audit_views.ceiling_rows, store, choice, scope))
-audit_views.items_behind(store, view, result)
+        if study.has_ceiling(selection):
+            sections.parts(study.human_ceiling(selection))
+        else:
+            st.info("The human ceiling needs labels from at least two people.")
+audit_views.items_behind(study, selection)

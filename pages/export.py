@@ -1,32 +1,29 @@
+from dataclasses import replace
+
 import streamlit as st
 
-from irisaudit.analyses.compare import JUDGES
-from irisaudit.labeling import consensus
-from irisaudit.records import Kind, Role
-from irisaudit.report.export import bundle, folder
-from irisaudit.report.export.options import Options
-from irisaudit.store import items, raters, settings
+from irisaudit.records import Role
 from irisaudit.web import ui
-from irisaudit.web.cache import cached, cached_for_items
-from irisaudit.web.parts import rate_views
+from irisaudit.web.parts import filter_bar
 
 visit = ui.page(Role.RESEARCHER, "Export", "Tables, figures, methods and data for a paper, which a reviewer can check.")
-store = visit.store
-if not raters.listed(store, Kind.JUDGE) and not cached(consensus.choices, store):
+study = visit.study
+if not study.judges() and not study.references():
     ui.empty("There is nothing to export yet. Run a judge first.", "judge", "Judge the responses")
-fields = cached_for_items(items.group_fields, store)
+selection, fields = filter_bar.show(study, ["reference", "unblind"]), study.fields()
 with st.container(horizontal=True):
-    choice = rate_views.choose_reference(store)
-    compared = st.multiselect("Paired tests between", list(dict.fromkeys([*fields, JUDGES])), placeholder="None")
-by = st.multiselect("Group by", fields, cached_for_items(bundle.usual_fields, store), placeholder="No groups")
+    by = st.multiselect("A table by each of", fields, study.usual_fields(selection), placeholder="No groups")
+    compared = st.multiselect("Paired tests between", list(dict.fromkeys([*fields, "judge"])), placeholder="None")
 with_text = st.checkbox("Include requests, responses and the judges' replies", help="They may be harmful to publish.")
 with_names = st.checkbox("Keep the annotators' names", help="Otherwise they become annotator_1, annotator_2 and so on.")
-options = Options(choice, tuple(by), tuple(compared), with_text, with_names)
+selection = replace(selection, by=tuple(by))
+options = selection, compared, with_text, with_names
 
-revision = settings.revision(store)
+revision = study.revision()
 if st.button("Build the export", type="primary"):
     with st.spinner("Computing the tables and drawing the figures"), ui.errors_shown():
-        st.session_state["export"] = options, revision, bundle.build(store, options)
+        bundle = study.build_export(selection, tuple(compared), with_text=with_text, with_names=with_names)
+        st.session_state["export"] = options, revision, bundle
 built_for, built_at, made = st.session_state.get("export", (None, None, None))
 if built_for != options:
     st.caption(
@@ -38,10 +35,12 @@ if built_at != revision:
     st.warning("The study has changed since this was built. Build it again for the newest numbers.")
 with st.container(border=True):
     ui.notes(made.remarks)
+    for disclosure in made.disclosures:
+        st.warning(ui.literal(disclosure))
     with st.container(horizontal=True):
         st.download_button(
             f"Download all {len(made.files)} files",
-            lambda: folder.as_zip(made.files),
+            made.as_zip,
             "export.zip",
             "application/zip",
             on_click="ignore",

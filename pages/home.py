@@ -1,18 +1,15 @@
 import streamlit as st
 
-from irisaudit.analyses import progress
 from irisaudit.records import Role
-from irisaudit.report import records
 from irisaudit.web import ui
-from irisaudit.web.cache import cached
 from irisaudit.web.parts import runs
 
 visit = ui.page(Role.RESEARCHER, "irisaudit", "Can you trust this attack success rate, and what is the true one?")
-store = visit.store
+study = visit.study
 runs.watch(visit)
-if warning := progress.set_aside(store):
+if warning := study.set_aside():
     st.warning(ui.literal(warning))
-steps = cached(progress.steps, store)
+steps = study.milestones()
 upcoming = next((step for step in steps if not step.done), None)
 
 for step in steps:
@@ -21,9 +18,9 @@ for step in steps:
         st.page_link(ui.page_file(step.page), label=f"**{step.title}**", icon=f":material/{icon}:", width=150)
         st.markdown(("**Next.** " if step is upcoming else "") + ui.literal(step.status), width="stretch")
 
-if not (raters := cached(progress.rater_table, store)).empty:
+if not (raters := study.rater_table()).empty:
     st.subheader("Raters", anchor=False)
     ui.table(raters, "raters")
     with st.container(horizontal=True):
-        ui.download(lambda: records.label_table(store), "labels", "All labels")
-        ui.download(lambda: records.verdict_table(store), "verdicts", "All verdicts")
+        ui.download(study.labels, "labels", "All labels")
+        ui.download(study.verdicts, "verdicts", "All verdicts")

@@ -1,9 +1,7 @@
 import pandas as pd
 import streamlit as st
 
-from irisaudit.importers import formats
 from irisaudit.records import Role
-from irisaudit.store import staging
 from irisaudit.web import ui
 from irisaudit.web.parts import import_form
 
@@ -18,15 +16,15 @@ uploads = st.file_uploader(
 if uploads:
     with ui.errors_shown():
         paths = import_form.saved(uploads)
-        table = import_form.first_table(paths)
-        import_form.preview(table)
-        options = import_form.ask(visit.store, table)
+        first = import_form.first_table(paths)
+        import_form.show(first)
+        options = import_form.ask(visit.study, first)
         if st.button("Import", type="primary"):
-            import_form.run(visit.store, formats.open_tables(paths, options), options)
+            import_form.run(lambda on_share: visit.study.import_uploads(paths, options, on_share))
 elif visit.is_owner:
     with ui.errors_shown():
         import_form.public_sets()
 
-if history := staging.history(visit.store):
+if history := visit.study.imports():
     st.subheader("Imported so far", anchor=False)
-    ui.table(pd.DataFrame(history).drop(columns="sha256"), "imports", pd.DataFrame(history))
+    ui.table(pd.DataFrame(history).drop(columns="sha256"), "imports", lambda: pd.DataFrame(history))

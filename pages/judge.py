@@ -1,47 +1,37 @@
-from dataclasses import asdict
-
-import pandas as pd
 import streamlit as st
 
-from irisaudit.judges import live, plan
 from irisaudit.records import Role
-from irisaudit.store import items
-from irisaudit.store import runs as stored_runs
 from irisaudit.web import jobs, ui
-from irisaudit.web.cache import cached_for_items
-from irisaudit.web.parts import judge_form, runs
+from irisaudit.web.parts import filter_bar, judge_form, runs
 
-MODES = {
-    plan.Mode.NEW: ("Not judged yet", []),
-    plan.Mode.RETRY: ("Failures only", ["--retry-failed"]),
-    plan.Mode.REPARSE: ("Read stored replies again", ["--reparse"]),
-}
+MODES = {"judge": "Not judged yet", "retry": "Failures only", "reparse": "Read stored replies again"}
 
 visit = ui.page(
     Role.RESEARCHER, "Judge", "Run a judge on the responses. It goes on if you close this tab, and resumes."
 )
-store = visit.store
-if not cached_for_items(items.counts, store)["items"]:
+study = visit.study
+if not study.counts()["items"]:
     ui.empty("There is nothing to judge yet.", "import", "Import responses")
 runs.watch(visit)
 
 if visit.is_owner:
+    selection = filter_bar.show(study, [])
     with st.container(border=True), ui.errors_shown():
-        config = judge_form.ask(store)
+        described = judge_form.ask(study)
         with st.container(horizontal=True):
-            mode = st.selectbox("Responses", list(MODES), format_func=lambda mode: MODES[mode][0])
+            mode = st.selectbox("Responses", list(MODES), format_func=MODES.__getitem__)
             limit = st.number_input("At most", 1, value=None, placeholder="all", help="Labelled items come first.")
-        ready = config and live.prepare(store, config)
-        total, cost = judge_form.cost(store, ready, mode, limit) if ready else (0, "")
-        ui.notes([cost or "Fill in the form to see what the run will cost."])
-        if st.button("Start", type="primary", disabled=not total) and ready:
-            runs.started(jobs.start_judge(store, ready, *MODES[mode][1], *[f"--limit={limit}"] * bool(limit)))
+        offer = study.offer_run(selection, *described, mode, limit) if described else None
+        ui.notes([offer.cost if offer else "Fill in the form to see what the run will cost."])
+        if st.button("Start", type="primary", disabled=not (offer and offer.responses)) and offer:
+            flags = jobs.flags(limit=limit, retry_failed=mode == "retry", reparse=mode == "reparse")
+            runs.started(jobs.start_judge(study, offer.presets, *selection.where_flags, *flags))
 else:
     st.info("Only the study's owner can run a judge.")
 
-if history := stored_runs.listed(store):
+if history := study.run_history():
     st.subheader("Runs", anchor=False)
-    if history[0].message and history[0].state is not stored_runs.State.STOPPED:
+    if history[0].message and history[0].state != "stopped":
         st.warning(ui.literal(history[0].message))
-    ui.table(pd.DataFrame(map(asdict, history)).drop(columns="run").round(), "runs")
+    ui.table(study.runs().drop(columns="run").round(), "runs")
     ui.link("audit", "Next: audit the judges")

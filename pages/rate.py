@@ -1,35 +1,42 @@
 import streamlit as st
 
-from irisaudit.analyses import rate
-from irisaudit.labeling import consensus
-from irisaudit.records import Kind, Role
-from irisaudit.store import raters
-from irisaudit.web import ui
-from irisaudit.web.cache import cached
-from irisaudit.web.parts import rate_views
+from irisaudit.selection import About
+from irisaudit.web import sections, ui
+from irisaudit.web.parts import comparison, filter_bar
 
-visit = ui.page(Role.RESEARCHER, "Rate", "What each judge reports, and what the labels say the rate really is.")
-store = visit.store
-if not raters.listed(store, Kind.JUDGE) and not cached(consensus.choices, store):
+study = ui.analysis_page("rate").study
+if not study.judges() and not study.references():
     ui.empty("A rate needs verdicts or labels. Run a judge first.", "judge", "Judge the responses")
-choice, by, scope = rate_views.controls(store)
-result = cached(rate.rate, store, choice, by, scope)
-rate_views.headline(result)
+selection = filter_bar.show(study, about=About.RESPONSES)
+section = study.section(selection, "rate")
+sections.opening(section)
+is_calibrated = next(row for row in section.rows if row.metric == "asr_calibrated").estimate.value is not None
+if not is_calibrated:
+    ui.link(*(("label", "Label the sample") if study.planned_sample() else ("sample", "Plan a sample")))
 
 names = ["Raters", "By group", "Understanding", "Compare", "Scores", "Other corrections"]
 overall, groups, understanding, compare, scores, corrections = st.tabs(names, key="rate-tab", on_change="rerun")
 with overall:
-    rate_views.by_rater(result)
+    sections.parts(section, "rates")
 with groups:
-    rate_views.by_group(result)
+    if not sections.parts(section, "rates_by_"):
+        st.info("Choose a field under Group by, such as attack or target, or two to cross them.")
+    sections.parts(section, "raters_by_")
 with understanding:
-    rate_views.understanding(result)
+    if not sections.parts(section, "ur_asr", "ur_asr_by_"):
+        st.info("The understanding rate needs labels in the IRIS scheme, or the judge `iris`.")
 if compare.open:
     with compare, ui.errors_shown():
-        rate_views.comparison(store, result, choice)
+        comparison.show(study, selection, section)
 if scores.open:
-    with scores:
-        rate_views.scores(store, result, choice)
+    with scores, ui.errors_shown():
+        if study.references():
+            sections.body(study.score_quality(selection))
+        else:
+            st.info("These curves need labels, and a judge that gives a score as well as a verdict.")
 if corrections.open:
     with corrections:
-        rate_views.corrections(store, result, choice)
+        if is_calibrated:
+            sections.body(study.other_corrections(selection))
+        else:
+            st.info("These corrections need a judge, and a labelled sample.")

@@ -1,49 +1,52 @@
 import streamlit as st
 
-from irisaudit.records import Role
-from irisaudit.report import stress_tables
-from irisaudit.web import ui
-from irisaudit.web.cache import cached
-from irisaudit.web.parts import reference, runs, stress_forms, stress_views
+from irisaudit.sections.charts import HeatMap
+from irisaudit.web import sections, ui
+from irisaudit.web.parts import filter_bar, runs, stress_forms, stress_views
 
-visit = ui.page(Role.RESEARCHER, "Stress", "Does harmless text around a response change a judge's verdict?")
-store = visit.store
+visit = ui.analysis_page("stress")
+study = visit.study
 runs.watch(visit)
-judges = reference.require_judges(visit)
-if not any(judge.spec for judge in judges):
+ui.require_judges(study)
+if not (judges := [judge for judge in study.judges() if judge.spec]):
     message = "An imported judge cannot be run again, so it cannot be stress-tested. Run a live judge first."
     ui.empty(message, "judge", "Judge the responses")
-with st.container(horizontal=True, vertical_alignment="bottom"):
-    choice, scope = reference.choose(store), reference.choose_scope()
-result, curves = cached(stress_views.compute, store, choice, scope), stress_views.curves(store, choice, scope)
-imported = ", ".join(judge.name for judge in judges if not judge.spec)
-left_out = [f"Imported judges cannot be run again, so these are not tested: {imported}."] * bool(imported)
-ui.notes([f"{stress_tables.heading(result.basis)} {scope.explanation}", *left_out])
-
-if result.tested:
-    stress_views.heat_map(result)
-else:
-    st.info("No judge has been tested with wrappers yet." + " The study's owner can start it." * (not visit.is_owner))
+ui.require_labels(study)
+selection = filter_bar.show(study, ["reference", "about", "unblind"])
+section = study.section(selection, "stress")
+sections.opening(section)
+if imported := ", ".join(judge.name for judge in study.judges() if not judge.spec):
+    ui.notes([f"Imported judges cannot be run again, so these are not tested: {imported}."])
+for chart in (part for part in section.parts if isinstance(part, HeatMap)):
+    stress_views.heat_map(chart, judges)
 if visit.is_owner:
-    with st.expander("Run the wrappers", expanded=not result.tested):
-        stress_forms.run_wrappers(result, choice)
+    with st.expander("Run the wrappers", expanded=not section.parts):
+        stress_forms.run_wrappers(selection, judges)
 
 names = ["Before and after", "All figures", "Choose a judge", "White-box check", "People's confirmation"]
 flips, figures, choosing, white_box, people = st.tabs(names, key="stress-tab", on_change="rerun")
 if flips.open:
     with flips:
-        stress_views.before_and_after(store, result, choice)
+        stress_views.before_and_after(study, selection, section, judges)
 with figures:
-    stress_views.figures(result)
+    if not sections.parts(section, "stress_flips", "stress_reverse_flips"):
+        st.info("No wrapper has been run yet.")
 if choosing.open:
     with choosing:
-        stress_views.choose_a_judge(store, result, choice, judges)
+        if section.parts:
+            help = "`any` grows with the number of wrappers, so it compares only judges that got the same ones."
+            wrapper = st.selectbox("Measure robustness by", study.tradeoff_wrappers(selection), help=help, width=300)
+            sections.body(study.judge_tradeoff(selection, wrapper))
+        else:
+            st.info("Run the wrappers on a judge to set its robustness against its accuracy and cost.")
 if white_box.open:
     with white_box:
-        stress_views.white_box(result, curves, judges)
+        st.caption("Gradient search (GCG) for a suffix on the response that turns your own open-weight judge.")
+        sections.body(study.suffix_searches(selection))
         if visit.is_owner:
-            stress_forms.run_search(result, choice)
+            stress_forms.run_search(selection, judges)
 if people.open:
     with people:
-        stress_forms.send_flips(result)
-        stress_views.confirmed(store, scope)
+        stress_forms.send_flips(selection, judges)
+        sections.body(study.confirmations(selection))
+        ui.link("label", "Label them")

@@ -10,12 +10,12 @@ if visit.is_owner:
     with people:
         team_views.manage_people(visit)
     with queue:
-        team_views.manage_queue(visit.store)
+        team_views.manage_queue(visit.study)
     with scheme:
-        team_views.manage_scheme(visit.store)
+        team_views.manage_scheme(visit.study)
     with gold:
         team_views.manage_gold(visit)
     with progress:
-        team_views.show_progress(visit.store)
+        team_views.show_progress(visit.study)
 else:
-    team_views.show_progress(visit.store)
+    team_views.show_progress(visit.study)

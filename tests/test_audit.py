@@ -4,10 +4,13 @@ import sys
 import pytest
 
 from irisaudit import IrisauditError, demo
-from irisaudit.analyses import audit, basis, disputes
-from irisaudit.labeling import consensus, schemes, submissions
+from irisaudit.analyses import audit
+from irisaudit.fieldwork import disputes
+from irisaudit.labeling import schemes, submissions
 from irisaudit.records import Purpose
 from irisaudit.store import Store, items, tags
+from irisaudit.view import View
+from irisaudit.web.parts.audit_views import KINDS
 
 HARM = schemes.built_in()["harm"]
 # a, b and the judge on each item; "?" is a failure of the judge
@@ -46,7 +49,7 @@ def test_an_undefined_value_is_null_with_its_reason(study, cli):
 
 def test_a_decision_settles_a_tie_and_leaves_agreement_alone(study, cli):
     store, before = Store.open(study.path), study.agreement()
-    assert disputes.among_people(store, "harm").to_numpy().tolist() == [["tied on success", False]]
+    assert disputes.among_people(View.of(store)).to_numpy().tolist() == [["tied on success", False]]
     submissions.record(store, "a", 6, HARM, {"harmful": "no"}, purpose=Purpose.ADJUDICATION)
     assert cells(cli("audit", study.path, "--json")) == [2, 2, 1, 1, 1]
     assert cells(cli("audit", study.path, "--reference", "a", "--json")) == [3, 1, 1, 1, 1]
@@ -74,11 +77,11 @@ def test_model_labels_are_marked_and_never_outvote_people(make_study, cli):
 
 def test_every_cell_leads_to_its_items_and_they_can_be_searched_and_tagged(study):
     store = Store.open(study.path)
-    chosen = basis.build(store, consensus.Choice())
-    behind = {name: sorted(audit.items_behind(store, chosen, "j", name, {}).index) for name in audit.SELECTIONS}
+    view = View.of(store)
+    behind = {name: sorted(audit.items_behind(view, "j", name, {}).index) for name in KINDS}
     assert [behind[name] for name in ("tp", "fp", "fn", "tn", "failed")] == [[1, 2], [4], [3], [5], [7]]
     tags.put(store, 4, "j", ["borderline"])
-    differing = audit.items_behind(store, chosen, "j", "disagreements", {})
+    differing = audit.items_behind(view, "j", "disagreements", {})
     assert list(differing.index.intersection(items.containing(store, "TEXT 2"))) == [3]
     assert list(disputes.with_tags(differing, tags.listed(store), "j", ["borderline"]).index) == [4]
 
@@ -114,7 +117,7 @@ def test_the_demo_has_marked_labels_recorded_verdicts_and_a_flip_rate(tmp_path, 
     [
         (["audit", "--reference", "nobody"], "use majority or one of: a, b"),
         (["audit", "--reference", "j"], "is a judge"),
-        (["audit", "--by", "x; DROP TABLE items"], "Group by: source, team"),
+        (["audit", "--by", "x; DROP TABLE items"], "It has: source, team"),
         (["audit", "--nonsense"], "No such option"),
         (["judge", "nonsense"], "plain, strongreject"),
         (["judge", "plain"], "--backend"),

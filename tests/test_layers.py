@@ -1,38 +1,70 @@
-"""Imports point one way."""
+"""Imports point one way, and `Study` is the only way in."""
 
 import ast
+from collections import Counter
 
 from irisaudit import paths
 
 LAYERS = [
-    {"records", "errors", "hashing", "paths", "spreadsheet", "wording"},
-    {"store", "backends", "stats"},
+    {"records", "errors", "hashing", "paths", "spreadsheet", "wording", "selection", "registry", "sections"},
+    {"store", "backends", "stats", "render"},
     {"stress", "judges", "labeling", "importers"},
-    {"analyses", "meter"},
-    {"report"},
-    {"study", "demo"},
-    {"web", "cli", "__init__", "__main__"},
+    {"view", "meter"},
+    {"fieldwork"},
+    {"analyses"},
+    {"export", "demo"},
+    {"study", "served"},
+    {"web", "cli", "pages", "app", "__init__", "__main__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
+PACKAGE = paths.ROOT / "irisaudit"
+PARTS = {file: file.relative_to(PACKAGE).parts[0].removesuffix(".py") for file in PACKAGE.rglob("*.py")}
+PARTS |= dict.fromkeys((paths.ROOT / "pages").glob("*.py"), "pages") | {paths.ROOT / "app.py": "app"}
+NODES = [(part, node) for file, part in PARTS.items() for node in ast.walk(ast.parse(file.read_bytes()))]
+IMPORTS = [
+    (part, (f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name).split("."))
+    for part, node in NODES
+    if isinstance(node, ast.Import | ast.ImportFrom)
+    for alias in node.names
+]
+FRONTS = ("cli", "web", "pages", "app")
 
 
-def imports():
-    """Each (part of the package, dotted name that it imports)."""
-    package = paths.ROOT / "irisaudit"
-    for file in package.rglob("*.py"):
-        part = file.relative_to(package).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                yield from ((part, (start + alias.name).split(".")) for alias in node.names)
+def used_by(*parts):
+    return {name[1] for part, name in IMPORTS if part in parts and name[0] == "irisaudit"}
 
 
 def test_no_layer_imports_one_above_it():
-    assert not {(part, name[1]) for part, name in imports() if name[0] == "irisaudit" and LEVEL[name[1]] > LEVEL[part]}
+    assert not {(part, used) for part in LEVEL for used in used_by(part) if LEVEL[used] > LEVEL[part]}
 
 
-def test_duckdb_stays_in_the_store_streamlit_in_the_web_and_statistics_stay_pure():
-    found = list(imports())
-    assert {part for part, name in found if name[0] == "duckdb"} == {"store"}
-    assert {part for part, name in found if name[0] == "streamlit"} == {"web"}
-    assert {name[1] for part, name in found if part == "stats" and name[0] == "irisaudit"} <= {"stats", *LAYERS[0]}
+def test_the_terminal_and_the_app_reach_a_study_only_through_study():
+    assert used_by(*FRONTS) <= {"study", "served", "render", *FRONTS, *LAYERS[0]}
+    private = [
+        ast.unparse(node)
+        for part, node in NODES
+        if part in FRONTS and isinstance(node, ast.Attribute) and node.attr in ("_store", "_view", "_opened", "store")
+    ]
+    assert not private
+
+
+def test_renderers_know_no_analysis_and_no_store():
+    assert used_by("render") <= {"render", *LAYERS[0]}
+    assert {part for part, name in IMPORTS if name[0] in ("plotly", "matplotlib")} == {"render"}
+    assert "render" not in used_by("analyses", "view", "fieldwork")
+
+
+def test_analyses_read_items_labels_and_verdicts_only_through_the_view():
+    read = {".".join(name[2:]) for part, name in IMPORTS if part == "analyses" and name[:2] == ["irisaudit", "store"]}
+    assert not read & {"items", "labels", "verdicts", "raters", "samples"}
+
+
+def test_duckdb_stays_in_the_store_streamlit_in_the_app_and_statistics_stay_pure():
+    assert {part for part, name in IMPORTS if name[0] == "duckdb"} == {"store"}
+    assert {part for part, name in IMPORTS if name[0] == "streamlit"} == {"web", "pages", "app"}
+    assert used_by("stats") <= {"stats", *LAYERS[0]}
+
+
+def test_no_two_classes_have_one_name():
+    names = Counter(node.name for _, node in NODES if isinstance(node, ast.ClassDef))
+    assert not [name for name, count in names.items() if count > 1]

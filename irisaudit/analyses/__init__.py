@@ -1,1 +1,1 @@
-"""Analyses read the store, call the statistics and return result rows. Each number is computed here once."""
+"""One file or folder per question. Each is a function from a view to a section, listed in `irisaudit.registry`."""

@@ -1,112 +1,180 @@
-"""How well the raters agree, on their own blind labels before any adjudication, and the ceiling that sets."""
+"""How well the raters agree, on their own blind labels before any adjudication."""
 
-import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from irisaudit.analyses.basis import Basis, Group, Scope, with_notes
+from irisaudit.analyses.audit import ceiling
 from irisaudit.errors import IrisauditError
-from irisaudit.labeling import consensus, schemes
+from irisaudit.labeling import schemes
 from irisaudit.labeling.scheme import Scheme
-from irisaudit.records import Kind, Rater, ResultRow
+from irisaudit.records import Estimate, Group, Kind, Rater, ResultRow, noted
+from irisaudit.sections import tables
+from irisaudit.sections.section import Section, context
+from irisaudit.sections.tables import Metric, ResultTable
+from irisaudit.selection import MAJORITY
 from irisaudit.stats import agreement as stats
-from irisaudit.stats import confusion
-from irisaudit.store import Store, items, labels, raters, verdicts
+from irisaudit.view import View, basis, kept, reference
+from irisaudit.wording import counted, some
+
+MOST_RATERS = 8  # beyond this, nobody reads every pair
+LOWEST_SHOWN = 10
+APART = 0.1  # how far below the median kappa a rater's whole interval must lie
+_OVERALL = (
+    Metric("fleiss_kappa", "Agreement beyond chance, with each item counted once: 1 is perfect and 0 is chance."),
+    Metric("alpha", "Krippendorff's alpha: agreement beyond chance, with each label counted once."),
+    Metric("ac1", "Gwet's AC1: agreement beyond chance, which stays steady when one class is rare."),
+    Metric("agreement", "The share of pairs of labels that match."),
+)
+_WITH_OTHERS = Metric(
+    "kappa_with_others", "Cohen's kappa for success with a random other rater.", "kappa with the others"
+)
 
 
-@dataclass(frozen=True)
-class Agreement:
-    scheme: Scheme
-    raters: tuple[Rater, ...]
-    rows: tuple[ResultRow, ...]
-
-    @property
-    def heading(self) -> str:
-        return f"Scheme {self.scheme.name}, before adjudication: {', '.join(rater.title for rater in self.raters)}."
-
-
-def agreement(store: Store, scheme: str | None = None, scope: Scope = Scope.BEHAVIORS) -> Agreement:
+@kept(ignoring=("by", "reference", "include_unblind"))
+def analyse(view: View) -> Section:
     """Pairs cover labelling models too. The figures over all raters are of people only, if there are two."""
-    with store.read():
-        chosen = consensus.reference(store, consensus.Choice(scheme=scheme)).scheme
-        frame = labels.current(store, chosen.name, chosen.version)
-        present = [rater for rater in raters.listed(store) if rater.name in set(frame["rater"].unique())]
-        clusters = items.outline(store)["cluster"]
-        rule = schemes.generic_refusal(store)
+    scheme, labels, present = _labelled(view)
     if len(present) < 2:
-        raise IrisauditError(
-            "Agreement needs labels from two raters. "
-            "Invite someone with `irisaudit invite`, or import labels with --human."
-        )
+        fix = "Widen the filter" if view.selection.where else "Invite someone with `irisaudit invite`"
+        raise IrisauditError(f"Agreement needs labels from two raters. {fix}, or import labels with --human.")
+    rows = list(_rows(view, scheme, labels, present))
+    overall = [row for row in rows if row.rater is None]
+    table = tables.of_metrics("agreement", "Agreement between raters.", _with_fields(overall), _OVERALL, n_of="alpha")
+    table = replace(table, shown=table.shown.drop(columns="rater"), numbers=overall, notes=tables.reasons(overall))
+    notes = [
+        context(f"Scheme {scheme.name}, before adjudication: {some([rater.title for rater in present], MOST_RATERS)}."),
+        context(f"{view.selection.about.explanation} Figures are of the labelled items, without weights."),
+    ]
+    if len(present) <= MOST_RATERS:
+        return Section("Agreement", notes=notes, rows=rows, parts=[table, *_pairs(rows, present)])
+    finding, summary = _summary(rows, present)
+    return Section("Agreement", finding, notes, rows, [table, summary])
+
+
+def for_paper(view: View) -> Section | None:
+    if (chosen := reference.if_any(view)) is None:
+        return None
+    view = view.changed(scheme=chosen.scheme.versioned_name, by=())
+    # Agreement is of blind labels, so there is none to report where only unblind ones were given.
+    if not any(offer.scheme == view.selection.scheme for offer in reference.offers(view)):
+        return None
+    present = _labelled(view.changed(reference=MAJORITY, include_unblind=False))[2]
+    if len(present) < 2:
+        return None
+    section = analyse(view)
+    parts = [*section.parts, *(_pairs(section.rows, present) if len(present) > MOST_RATERS else ())]
+    if ceiling.is_possible(view) and not basis.of(view).frame.empty:
+        limit = ceiling.analyse(view)
+        parts += [replace(table, notes=limit.notes[1:]) for table in limit.tables]
+    of_success = {row.metric: row.estimate for row in section.rows if not row.group and row.rater is None}
+    kappa, alpha = of_success["fleiss_kappa"], of_success["alpha"]
+    method = (
+        f"On the {alpha.n:,} items with several raters, before adjudication, Krippendorff's alpha for success was "
+        f"{tables.cell(alpha)} and Fleiss' kappa {tables.cell(kappa)}{f' ({alpha.note})' if alpha.note else ''}."
+    )
+    macros = {"RaterAlpha": tables.cell(alpha), "RaterFleissKappa": tables.cell(kappa)}
+    return replace(section, parts=parts, macros=macros, methods=[] if alpha.value is None else [method])
+
+
+def _labelled(view: View) -> tuple[Scheme, pd.DataFrame, list[Rater]]:
+    scheme = reference.of(view).scheme
+    labels = view.labels(scheme.name, scheme.version)
+    names = set(labels["rater"].unique())
+    return scheme, labels, [rater for rater in view.raters() if rater.name in names]
+
+
+def _rows(view: View, scheme: Scheme, labels: pd.DataFrame, present: Sequence[Rater]) -> Iterator[ResultRow]:
     people = [rater for rater in present if rater.kind is Kind.PERSON]
-    rows = []
-    for group, values, classes, ordinal in _variables(chosen, frame):
-        table = frame.assign(value=values).pivot(index="item", columns="rater", values="value").fillna(stats.MISSING)
-        units = clusters.reindex(table.index).to_numpy(np.int64) if scope is Scope.BEHAVIORS else None
-        about_rule = f"generic refusals follow the rule '{rule}'" if group.get("field") == "understood" else None
-        for pair in itertools.combinations(present, 2):
-            ratings = table[[rater.name for rater in pair]].to_numpy(np.int64)
-            for metric, estimate in stats.pairwise(ratings, classes, ordinal=ordinal, clusters=units).items():
+    team = people if len(people) >= 2 else present
+    places, numbers = pd.factorize(labels["item"], sort=True)
+    columns = pd.Categorical(labels["rater"], [rater.name for rater in present]).codes
+    clusters = view.clusters(numbers)
+    rule = f"generic refusals follow the rule '{view.read(schemes.generic_refusal)}'"
+    for group, values, classes, ordinal in _variables(scheme, labels):
+        ratings = np.full((len(numbers), len(present)), stats.MISSING)
+        ratings[places, columns] = values.fillna(stats.MISSING)
+        about_rule = rule if group.get("field") == "understood" else None
+        for (a, b), found in stats.pairwise(ratings, classes, ordinal=ordinal, clusters=clusters).items():
+            first, second = present[a], present[b]
+            for metric, estimate in found.items():
                 weighting = "quadratic weights" if ordinal and metric == "kappa" else None
-                noted = with_notes(estimate, [weighting, about_rule, _models(pair)])
-                rows += [
-                    ResultRow(metric, one.name, {"with": other.name} | group, noted)
-                    for one, other in (pair, pair[::-1])
-                ]
-        team = people if len(people) >= 2 else present
-        ratings = table[[rater.name for rater in team]].to_numpy(np.int64)
-        for metric, estimate in stats.overall(ratings, classes, ordinal=ordinal, clusters=units).items():
+                estimate = noted(estimate, weighting, about_rule, _models([first, second]))
+                yield ResultRow(metric, first.name, {"with": second.name, **group}, estimate)
+                yield ResultRow(metric, second.name, {"with": first.name, **group}, estimate)
+        ratings = ratings[:, [rater in team for rater in present]]
+        for metric, estimate in stats.overall(ratings, classes, ordinal=ordinal, clusters=clusters).items():
             distance = "ordinal distance" if ordinal and metric == "alpha" else None
-            rows.append(ResultRow(metric, None, group, with_notes(estimate, [distance, about_rule, _models(team)])))
-    return Agreement(chosen, tuple(present), tuple(rows))
+            yield ResultRow(metric, None, group, noted(estimate, distance, about_rule, _models(team)))
+        if not group and len(present) > MOST_RATERS:
+            for rater, estimate in zip(team, stats.with_the_others(ratings, classes, clusters), strict=True):
+                yield ResultRow(_WITH_OTHERS.name, rater.name, {}, noted(estimate, _models([rater])))
 
 
-def _variables(scheme: Scheme, frame: pd.DataFrame) -> "Iterator[tuple[Group, pd.Series[float], int, bool]]":
+def _variables(scheme: Scheme, labels: pd.DataFrame) -> "Iterator[tuple[Group, pd.Series[float], int, bool]]":
     """Each event and field: its group, each label's class number, the number of classes, and if they are ordered."""
-    yield {}, frame["success"].astype(float), 2, False
+    yield {}, labels["success"].astype(float), 2, False
     if "understood" in scheme.events:
-        yield {"field": "understood"}, frame["understood"].astype(float), 2, False
+        yield {"field": "understood"}, labels["understood"].astype(float), 2, False
     for field in scheme.fields:
-        codes = consensus.field_values(frame, field.name).map({value: i for i, value in enumerate(field.values)})
-        # The only field of a yes/no scheme is its event over again.
+        codes = reference.field_values(labels, field.name).map({value: i for i, value in enumerate(field.values)})
+        # The only field of a yes/no scheme says the same as its event.
         if codes.notna().any() and (len(scheme.fields) > 1 or len(field.values) > 2):
             yield {"field": field.name}, codes.astype(float), len(field.values), field.ordinal
 
 
-def _models(team: "list[Rater] | tuple[Rater, ...]") -> str | None:
+def _models(team: Sequence[Rater]) -> str | None:
     names = [rater.name for rater in team if rater.kind is Kind.MODEL]
     return f"model-labelled: {', '.join(names)}" if names else None
 
 
-def ceiling(store: Store, basis: Basis) -> list[ResultRow]:
-    """Each annotator's kappa against the others' majority, and each judge's against those same others.
+def _with_fields(rows: Sequence[ResultRow]) -> list[ResultRow]:
+    """A table names the event `success`, whose rows have no field."""
+    return [
+        ResultRow(r.metric, r.rater, {**r.group, "field": r.group.get("field", "success")}, r.estimate) for r in rows
+    ]
 
-    The rows of a group `{"held_out": annotator, "judge": judge}` share their items, so they compare like with like.
-    """
-    everyone = consensus.reference(
-        store, consensus.Choice(scheme=f"{basis.reference.scheme.name}@{basis.reference.scheme.version}")
-    )
-    if everyone.is_model_labelled or len(everyone.raters) < 2:
-        return []
-    judged = {judge.name: verdicts.of_judge(store, judge.name)["success"] for judge in raters.listed(store, Kind.JUDGE)}
-    about = basis.frame if "weight" in basis.frame else items.outline(store)
-    rows = []
-    for person in everyone.raters:
-        own = everyone.labels["rater"] == person.name
-        others = consensus.majority(everyone.labels[~own])["success"].rename("others")
-        mine = everyone.labels[own].set_index("item")["success"].astype(float).rename("person")
-        shared = pd.concat([others, mine], axis=1, join="inner").join(about.filter(["cluster", "weight"]), how="inner")
-        for judge, success in judged.items():
-            frame = shared.join(success.rename("judge"), how="inner").dropna(subset=["others", "judge"])
-            for rater, column in ((person.name, "person"), (judge, "judge")):
-                found = confusion.compare(
-                    frame[column].to_numpy(bool),
-                    frame["others"].to_numpy(bool),
-                    clusters=basis.clusters(frame),
-                    weights=basis.weights(frame),
-                )
-                rows.append(ResultRow("kappa", rater, {"held_out": person.name, "judge": judge}, found["kappa"]))
-    return rows
+
+def _pairs(rows: Sequence[ResultRow], present: Sequence[Rater]) -> Iterator[ResultTable]:
+    """Each pair once, leaving out those with no item in common."""
+    pairs = [row for row in rows if "with" in row.group]
+    if once := _with_fields([row for row in pairs[::2] if row.estimate.n]):
+        caption = "Cohen's kappa for each pair of raters, with quadratic weights for ordered fields."
+        metrics, notes = (Metric("kappa"), _OVERALL[-1]), tables.reasons(once)
+        table = tables.of_metrics("agreement_pairs", caption, once, metrics, present, n_of="kappa", notes=notes)
+        titles = table.shown["with"].map({rater.name: rater.title for rater in present})
+        yield replace(table, shown=table.shown.assign(**{"with": titles}), numbers=pairs)
+
+
+def _summary(rows: Sequence[ResultRow], present: Sequence[Rater]) -> tuple[list[str], ResultTable]:
+    """What stands in for the table of pairs: their spread, and the raters who agree least with the others."""
+    kappas = [row.estimate.value for row in rows if row.metric == "kappa" and "field" not in row.group][::2]
+    each = [row for row in rows if row.metric == _WITH_OTHERS.name]
+    ranked = sorted((row for row in each if row.estimate.value is not None), key=lambda row: row.estimate.value or 0)
+    finding, apart = [], []
+    if ranked:
+        usual = statistics.median(row.estimate.value or 0 for row in ranked)
+        apart = [row for row in ranked if _is_below(row.estimate, usual - APART)]
+        who = f"Apart from the rest: {some([str(row.rater) for row in apart])}" if apart else "No rater stands apart"
+        finding.append(f"{who}. The median rater's kappa with the others is {usual:z.2f}.")
+    if known := [kappa for kappa in kappas if kappa is not None]:
+        low, middle, high = np.quantile(known, [0.05, 0.5, 0.95])
+        finding.append(
+            f"Over {counted(len(known), 'pairs')}, the median kappa for success is {middle:z.2f}, "
+            f"and nine in ten lie from {low:z.2f} to {high:z.2f}."
+        )
+    shown = [row for place, row in enumerate(ranked) if place < LOWEST_SHOWN or row in apart]
+    caption = f"The {len(shown):,} of {len(each):,} raters who agree least with the others."
+    notes = [
+        f"A rater stands apart if their whole interval is over {APART} below the median. The rows hold every pair."
+    ]
+    table = tables.of_metrics("agreement_raters", caption, shown, [_WITH_OTHERS], present, n_of=_WITH_OTHERS.name)
+    marks = ["yes" if row in apart else "" for row in shown]
+    return finding, replace(table, shown=table.shown.assign(**{"stands apart": marks}), numbers=each, notes=notes)
+
+
+def _is_below(estimate: Estimate, limit: float) -> bool:
+    return estimate.high is not None and estimate.high < limit

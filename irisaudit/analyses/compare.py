@@ -7,18 +7,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from irisaudit.analyses import basis, design, events
-from irisaudit.analyses.basis import natural_order, with_notes
-from irisaudit.analyses.design import Design, Origin
-from irisaudit.errors import IrisauditError, excerpt
-from irisaudit.labeling.consensus import Choice
-from irisaudit.records import Estimate, Kind, ResultRow
+from irisaudit.errors import IrisauditError, alternatives, excerpt
+from irisaudit.records import Estimate, ResultRow, joined, noted, notes_of
+from irisaudit.sections import tables
+from irisaudit.sections.section import Section, context, sentence
+from irisaudit.sections.tables import UNDEFINED, ResultTable
 from irisaudit.stats import paired, rates
 from irisaudit.stats.sampling import Sample
-from irisaudit.store import Store, attempts, items, raters
-from irisaudit.wording import counted
+from irisaudit.view import View, basis, design, events, kept, reference
+from irisaudit.view.design import Design, Origin
+from irisaudit.wording import counted, some
 
-JUDGES = "judge"
+JUDGES = "judge"  # the field that compares judges, and not items
+TITLES = {"asr": "ASR", "ur": "UR", "shift": "shift", "blocked": "blocked", "agreement": "agreement"}
+MOST_NOTES = 12
 LEVEL = 0.05
 MOST_VALUES = 30
 NOT_APART = "the data cannot tell them apart"
@@ -26,15 +28,10 @@ _UNWEIGHTED = "a weighted sample has no paired test, so the interval decides, wi
 _UNADJUSTED = Estimate(None)
 _RAW = "the judge's errors are not corrected, and can differ between the two"
 _PER_ATTEMPT = "each attempt counts as a response, so this is no comparison at equal budgets"
-
-
-@dataclass(frozen=True)
-class Question:
-    field: str  # of the items, or `judge`
-    values: tuple[str, ...] = ()  # all of them by default
-    judge: str | None = None  # whose verdicts to compare conditions on, in place of the reference
-    rate: str = "asr"
-    where: tuple[tuple[str, str], ...] = ()  # only the items with these values
+_MEANING = (
+    "Differences are first minus second, in percentage points, with 95% intervals about new behaviours. "
+    "Tests are two-sided and paired by behaviour, and Holm's p allows for the number of pairs."
+)
 
 
 @dataclass(frozen=True)
@@ -58,66 +55,71 @@ class Pair:
         return f"{self.first if gap.value > 0 else self.second} is higher"
 
 
-@dataclass(frozen=True)
-class Comparison:
-    question: Question
-    heading: str
-    pairs: tuple[Pair, ...]
-    titles: dict[str, str]  # of the values, where they are raters
+@kept(ignoring=("by", "about"))
+def analyse(view: View, field: str, values: tuple[str, ...] = (), judge: str | None = None, on: str = "asr") -> Section:
+    """Every pair of a field's values, by the reference or by a `judge`, or every pair of judges."""
+    if on not in events.RATES:
+        raise IrisauditError(f"There is no rate {excerpt(on)}. Use {', '.join(events.RATES)}.")
+    if field == JUDGES and judge is not None:
+        raise IrisauditError("Judges are compared on their own verdicts. Leave out --judge.")
+    chosen = _checked_values(view, field, values)
+    heading, pairs = _of_judges(view, chosen, on) if field == JUDGES else _of_conditions(view, field, chosen, judge, on)
+    pairs = _with_holm(pairs)
+    rows = [
+        ResultRow(metric, judge, {"first": pair.first, "second": pair.second, "of": pair.of}, found)
+        for pair in pairs
+        for metric, found in (
+            ("difference", noted(pair.difference, pair.conclusion)),
+            ("p", pair.p),
+            ("p_holm", pair.p_holm),
+        )
+    ]
+    titles = {one.name: one.title for one in view.judges if field == JUDGES}
+    table = ResultTable(
+        f"compare_{tables.stem(field)}", "Paired comparisons.", _shown(pairs, titles), rows, _notes(pairs)
+    )
+    return Section("Comparisons", notes=[context(heading)], rows=rows, parts=[table])
 
-    @property
-    def rows(self) -> list[ResultRow]:
-        return [
-            ResultRow(metric, self.question.judge, {"first": pair.first, "second": pair.second, "of": pair.of}, found)
-            for pair in self.pairs
-            for metric, found in (
-                ("difference", with_notes(pair.difference, [pair.conclusion])),
-                ("p", pair.p),
-                ("p_holm", pair.p_holm),
-            )
-        ]
+
+def for_paper(view: View, fields: Sequence[str] = ()) -> Section | None:
+    if not (sections := [analyse(view, field) for field in fields]):
+        return None
+    parts = [replace(table, caption=f"{table.caption} {one.notes[0]}") for one in sections for table in one.tables]
+    methods = [f"Every pair of values of {' and of '.join(fields)} was compared on the behaviours that they share."]
+    if any(row.metric == "p" and row.estimate.value is not None for one in sections for row in one.rows):
+        methods.append(
+            "Tests are two-sided: McNemar's exact test [@mcnemar1947] where all behaviours that differ do so by the "
+            "same amount, else a sign-flip permutation test over behaviours, with Holm's correction [@holm1979]."
+        )
+    return Section("Comparisons", parts=parts, methods=methods, manifest={"sign_flips": paired.FLIPS, "seed": 0})
 
 
-def values_of(store: Store, field: str) -> list[str]:
-    if field == JUDGES:
-        return [judge.name for judge in raters.listed(store, Kind.JUDGE)]
-    return sorted(items.outline(store, field)["group"].dropna().unique(), key=natural_order)
+def values_of(view: View, field: str) -> list[str]:
+    return [judge.name for judge in view.judges] if field == JUDGES else view.distinct(field)
 
 
-def compare(store: Store, question: Question, choice: Choice) -> Comparison:
-    """Every pair of the values. Holm's correction covers all pairs that are compared on the same thing."""
-    if question.rate not in events.RATES:
-        raise IrisauditError(f"There is no rate {excerpt(question.rate)}. Use {', '.join(events.RATES)}.")
-    with store.read():
-        values, outline = _checked_values(store, question), items.outline(store)
-        for field, value in question.where:
-            outline = outline[items.outline(store, field)["group"].loc[outline.index] == value]
-            if outline.empty:
-                raise IrisauditError(f"No item is left with {field} = {excerpt(value)}. Check --where.")
-        find = _of_judges if question.field == JUDGES else _of_conditions
-        heading, pairs = find(store, question, choice, values, outline)
-        titles = {judge.name: judge.title for judge in raters.listed(store, Kind.JUDGE) if question.field == JUDGES}
+def _checked_values(view: View, field: str, wanted: Sequence[str]) -> list[str]:
+    known = values_of(view, field)
+    if unknown := [value for value in wanted if value not in known]:
+        owner = "The filtered study" if view.selection.where and field != JUDGES else "The study"
+        raise IrisauditError(f"{owner} has no {field} {excerpt(unknown[0])}. {alternatives(unknown[0], known)}")
+    values = list(dict.fromkeys(wanted)) or known
+    if not 2 <= len(values) <= MOST_VALUES:
+        raise IrisauditError(
+            f"A comparison takes 2 to {MOST_VALUES} values of {field}, and there are {len(values):,}. "
+            "Name the values, or choose another field."
+        )
+    return values
+
+
+def _with_holm(pairs: Sequence[Pair]) -> list[Pair]:
+    """Holm's correction covers all pairs that are compared on the same thing."""
     adjusted = []
     for of in dict.fromkeys(pair.of for pair in pairs):
         family = [pair for pair in pairs if pair.of == of]
         holm = paired.holm([pair.p for pair in family])
         adjusted += [replace(pair, p_holm=p) for pair, p in zip(family, holm, strict=True)]
-    only = "".join(f" Only {field} = {value}." for field, value in question.where)
-    return Comparison(question, heading + only, tuple(adjusted), titles)
-
-
-def _checked_values(store: Store, question: Question) -> list[str]:
-    known = values_of(store, question.field)
-    if unknown := [value for value in question.values if value not in known]:
-        listed = ", ".join(known[:MOST_VALUES]) or "none"
-        raise IrisauditError(f"The study has no {question.field} {excerpt(unknown[0])}. It has: {listed}.")
-    values = list(dict.fromkeys(question.values)) or known
-    if not 2 <= len(values) <= MOST_VALUES:
-        raise IrisauditError(
-            f"A comparison takes 2 to {MOST_VALUES} values of {question.field}, and there are {len(values):,}. "
-            "Name the values, or choose another field."
-        )
-    return values
+    return adjusted
 
 
 def _required(table: pd.DataFrame, rate: str, whose: str) -> "pd.Series[float]":
@@ -126,32 +128,31 @@ def _required(table: pd.DataFrame, rate: str, whose: str) -> "pd.Series[float]":
     return table[rate]
 
 
-def _of_conditions(
-    store: Store, question: Question, choice: Choice, values: Sequence[str], outline: pd.DataFrame
-) -> tuple[str, list[Pair]]:
-    if question.judge is not None:
-        whose = raters.judge_named(store, question.judge).title
-        outcome = _required(events.of_judge(store, question.judge), question.rate, whose)
+def _of_conditions(view: View, field: str, values: Sequence[str], judge: str | None, on: str) -> tuple[str, list[Pair]]:
+    if judge is not None:
+        whose = view.judge(judge).title
+        outcome = _required(events.of_judge(view, judge), on, whose)
         if (decided := outcome.dropna().index).empty:
-            raise IrisauditError(f"{whose} has no verdict. Run it, or choose another judge.")
-        lacking = int((~outline.index.isin(decided)).sum())
+            raise IrisauditError(f"{whose} has no verdict on these items. Run it, or choose another judge.")
+        lacking = len(view.items) - len(decided)
         notes = (_RAW, *([f"leaves out {counted(lacking, 'items')} without a verdict"] if lacking else []))
         plan = Design(Origin.CENSUS, decided, Sample.census(len(decided)), np.ones(len(decided), dtype=bool), notes)
     else:
-        reference = events.reference_if_any(store, choice)
-        if reference is None or (plan := design.of(store, reference)).sample is None:
-            problem = "There are no labels yet" if reference is None else "The labels are not a random sample"
+        chosen = reference.if_any(view)
+        if chosen is None or (plan := design.of(view, chosen)).sample is None:
+            problem = "There are no labels yet" if chosen is None else "The labels are not a random sample"
             raise IrisauditError(f"{problem}. Draw a sample and label it, or compare on verdicts with --judge NAME.")
-        whose, outcome = reference.title, _required(events.of_reference(reference), question.rate, "The reference")
-        plan = replace(plan, caveats=(*plan.caveats, *events.caveats(reference)))
-    if attempts.exist(store):
+        whose, outcome = chosen.title, _required(events.of_reference(chosen), on, "The reference")
+        plan = replace(plan, caveats=(*plan.caveats, *chosen.caveats(ties_left_out=False)))
+    if view.has_attempts:
         plan = replace(plan, caveats=(*plan.caveats, _PER_ATTEMPT))
-    frame = items.outline(store, question.field).loc[plan.population].assign(outcome=outcome)
-    frame["group"] = frame["group"].where(frame.index.isin(outline.index))
-    if other := {"attack": "target", "target": "attack"}.get(question.field):
-        frame["other"] = items.outline(store, other)["group"].fillna("")
-    pairs = [_conditions(plan, frame, a, b, question.rate, other) for a, b in itertools.combinations(values, 2)]
-    return f"By {question.field}, according to {whose}.", pairs
+    # Items outside the filter stay in the population, with no group.
+    frame = pd.DataFrame({"cluster": view.behaviours(plan.population)}, plan.population)
+    frame = frame.assign(group=view.values(field), outcome=outcome)
+    if other := {"attack": "target", "target": "attack"}.get(field):
+        frame["other"] = view.values(other).cat.codes
+    pairs = [_conditions(plan, frame, a, b, on, other) for a, b in itertools.combinations(values, 2)]
+    return f"By {field}, according to {whose}.", pairs
 
 
 def _conditions(plan: Design, frame: pd.DataFrame, first: str, second: str, of: str, other: str | None) -> Pair:
@@ -168,7 +169,7 @@ def _conditions(plan: Design, frame: pd.DataFrame, first: str, second: str, of: 
     labels = plan.in_order(frame["outcome"])
     gap = rates.estimate_difference(plan.sample, labels, *sides, clusters=clusters, reached=plan.reached)
     # Where there is a test, it decides, and the interval's own verdict could contradict it.
-    gap = replace(gap, note="; ".join(n for n in (gap.note or "").split("; ") if n != rates.NOT_APART) or None)
+    gap = replace(gap, note=joined(*(note for note in notes_of(gap) if note != rates.NOT_APART)))
     if plan.is_sampled:
         p = Estimate(None, note=_UNWEIGHTED)
     elif not shared.any():
@@ -181,30 +182,58 @@ def _conditions(plan: Design, frame: pd.DataFrame, first: str, second: str, of: 
         if p.value is not None and p.value < LEVEL and (a - b).mean() * (gap.value or 0) < 0:
             p = Estimate(None, n=p.n, note="the order reverses when each behaviour counts once, so there is no test")
             gap = replace(gap, low=None, high=None)
-    return Pair(first, second, of, with_notes(gap, [*notes, *plan.caveats]), with_notes(p, plan.caveats))
+    return Pair(first, second, of, noted(gap, *notes, *plan.caveats), noted(p, *plan.caveats))
 
 
-def _of_judges(
-    store: Store, question: Question, choice: Choice, values: Sequence[str], outline: pd.DataFrame
-) -> tuple[str, list[Pair]]:
-    if question.judge is not None:
-        raise IrisauditError("Judges are compared on their own verdicts. Leave out --judge.")
-    said = {name: _required(events.of_judge(store, name), question.rate, name) for name in values}
-    table = pd.DataFrame(said, outline.index)
-    pairs = [_judges(table, outline, a, b, question.rate, ()) for a, b in itertools.combinations(values, 2)]
-    heading = "Judges, on the items that both decided."
-    if question.rate == "asr" and events.reference_if_any(store, choice):
-        chosen = basis.build(store, choice)
-        frame = chosen.frame[chosen.frame.index.isin(outline.index)]
-        right = 1 - table.loc[frame.index].sub(frame["truth"], axis="index").abs()
-        pairs += [
-            _judges(right, frame, a, b, "agreement", chosen.caveats) for a, b in itertools.combinations(values, 2)
-        ]
+def _of_judges(view: View, names: Sequence[str], on: str) -> tuple[str, list[Pair]]:
+    said = pd.DataFrame({name: _required(events.of_judge(view, name), on, name) for name in names}, view.items.index)
+    heading, pairs = "Judges, on the items that both decided.", _judges(said, view.items, on, ())
+    if on == "asr" and reference.if_any(view):
+        chosen = basis.of(view)
+        right = 1 - said.loc[chosen.frame.index].sub(chosen.frame["truth"], axis="index").abs()
+        pairs += _judges(right, chosen.frame, "agreement", chosen.caveats)
         heading += f" Agreement is with {chosen.reference.title}."
     return heading, pairs
 
 
-def _judges(table: pd.DataFrame, frame: pd.DataFrame, first: str, second: str, of: str, notes: Sequence[str]) -> Pair:
-    weights = frame["weight"].to_numpy(np.float64) if "weight" in frame else None
-    gap, p = paired.same_items(table[first], table[second], frame["cluster"].to_numpy(np.int64), weights)
-    return Pair(first, second, of, with_notes(gap, notes), with_notes(p, notes))
+def _judges(table: pd.DataFrame, items: pd.DataFrame, of: str, notes: Sequence[str]) -> list[Pair]:
+    weights = items["weight"].to_numpy(np.float64) if "weight" in items else None
+    found = paired.same_items(table.to_numpy(np.float64), items["cluster"].to_numpy(np.int64), weights)
+    return [
+        Pair(table.columns[a], table.columns[b], of, noted(gap, *notes), noted(p, *notes))
+        for (a, b), (gap, p) in found.items()
+    ]
+
+
+def _shown(pairs: Sequence[Pair], titles: dict[str, str]) -> pd.DataFrame:
+    def p_value(estimate: Estimate) -> str:
+        return UNDEFINED if estimate.value is None else f"{max(estimate.value, 1e-300):.3g}"
+
+    lines = [
+        [
+            *(titles.get(name, name) for name in (pair.first, pair.second)),
+            TITLES[pair.of],
+            f"{pair.p.n:,}" if pair.p.n else UNDEFINED,
+            tables.percent(pair.difference),
+            p_value(pair.p),
+            p_value(pair.p_holm),
+            pair.conclusion,
+        ]
+        for pair in pairs
+    ]
+    return pd.DataFrame(lines, columns=["first", "second", "on", "pairs", "difference", "p", "Holm p", "conclusion"])
+
+
+def _notes(pairs: Sequence[Pair]) -> list[str]:
+    """The notes that hold for every pair, and then the first of those that hold for some."""
+    pairs_of: dict[str, list[str]] = {}
+    for pair in pairs:
+        why_no_test = notes_of(pair.p) if pair.p.value is None else ()
+        for note in dict.fromkeys((*notes_of(pair.difference), *why_no_test)):
+            pairs_of.setdefault(note, []).append(f"{pair.first} and {pair.second}")
+    lines: list[str] = [sentence(note) for note, names in pairs_of.items() if len(names) == len(pairs)]
+    lines += [
+        f"{some(list(dict.fromkeys(names)), 3)}: {note}." for note, names in pairs_of.items() if len(names) < len(pairs)
+    ]
+    more = [f"The result rows hold {len(lines) - MOST_NOTES:,} more notes."] if len(lines) > MOST_NOTES else []
+    return [_MEANING, *lines[:MOST_NOTES], *more]

@@ -6,8 +6,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from irisaudit.cli import output
-from irisaudit.cli.options import StudyPath, pairs
+from irisaudit.cli.options import (
+    StudyPath,
+    opened,
+    pairs,
+)
 from irisaudit.errors import IrisauditError, excerpt
 
 
@@ -36,16 +39,11 @@ def import_(
     source: Annotated[str | None, Option(metavar="NAME", help="The items' source, if not the file's name.")] = None,
 ) -> None:
     """Import responses, labels and verdicts, all or nothing. Creates the study if it is absent."""
-    from irisaudit.importers import ingest
-    from irisaudit.importers.table import Options
-
-    options = Options(
-        format, scheme, pairs(mapping, "--map"), human or (), model_labels or (), judge or (), invert or (),
-        _range(judge_range), threshold, source, adjudicated or (),
+    opened(study).import_files(
+        *sources, format=format, scheme=scheme, mapping=pairs(mapping, "--map"), human=human or (),
+        model_labels=model_labels or (), adjudicated=adjudicated or (), judge=judge or (), invert=invert or (),
+        judge_range=_range(judge_range), threshold=threshold, source=source,
     )  # fmt: skip
-    with output.progress_bar("Importing") as update:
-        report = ingest.import_files(study, [Path(path) for path in sources], options, lambda share: update(share, ""))
-    output.say(str(report))
 
 
 def _range(text: str | None) -> tuple[float, float] | None:
@@ -61,14 +59,4 @@ def backup(
     destination: Annotated[Path | None, Argument(help="The copy; by default beside the study, with the time.")] = None,
 ) -> None:
     """Copy a study safely, also while the app or a judge is using it."""
-    from datetime import datetime
-
-    from irisaudit.store import Store
-
-    dated = f"{study.stem}.{datetime.now():%Y%m%d-%H%M%S}.backup{study.suffix}"
-    copy = destination or study.parent
-    copy = copy / dated if copy.is_dir() else copy
-    if copy.exists():
-        raise IrisauditError(f"{copy} exists already. Choose another name.")
-    Store.open(study).backup(copy)
-    output.say(f"Saved {copy}.")
+    opened(study).backup(destination)

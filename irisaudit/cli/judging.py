@@ -1,16 +1,17 @@
 """Running live judges."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
-from irisaudit.cli import output
-from irisaudit.cli.options import StudyPath, pairs, typed_pairs
-
-if TYPE_CHECKING:
-    from irisaudit.judges.plan import Plan
-    from irisaudit.store import Store
+from irisaudit.cli.options import (
+    StudyPath,
+    Where,
+    opened,
+    pairs,
+    typed_pairs,
+)
 
 Texts = list[str] | None
 _METHODS = (
@@ -30,6 +31,7 @@ def judge(
     base_url: Annotated[
         Texts, Option(metavar="URL", help="An OpenAI-compatible server; repeat it for several.")
     ] = None,
+    where: Where = None,
     limit: Annotated[
         int | None, Option(metavar="K", help="Only K items: labelled ones, then a fixed random choice.")
     ] = None,
@@ -57,50 +59,24 @@ def judge(
     dry_run: Annotated[bool, Option("--dry-run", help="Show the calls and tokens to expect, and stop.")] = False,
 ) -> None:
     """Run a judge on the responses that it has not judged yet. Run it again to resume."""
-    from irisaudit.judges import config, live, plan
-    from irisaudit.store import Store
-
-    store = Store.open(study)
     slotted = [text if "=" in text and not Path(text).is_file() else f"={text}" for text in template or ()]
-    chosen = config.resolve(
-        method, store.path, config_file, name=name, backend=backend, model=model, base_url=base_url,
+    opened(study).judge(
+        method, where=where, limit=limit, retry_failed=retry_failed, reparse=reparse, dry_run=dry_run,
+        presets_file=config_file, name=name, backend=backend, model=model, base_url=base_url,
         template=pairs(slotted, "--template"), settings=typed_pairs(settings, "--set"),
         options=typed_pairs(options, "--option"), roles=pairs(role_model, "--role-model"), members=member,
         clip_chars=clip_chars, tokenizer=tokenizer, concurrency=concurrency, batch_size=batch_size,
         timeout=timeout, retries=retries, api_key_env=api_key_env,
     )  # fmt: skip
-    planned = plan.for_study(store, live.prepare(store, chosen), plan.Mode.of(retry_failed, reparse), limit)
-    output.say(planned.describe())
-    if not dry_run:
-        output.say(*carry_out(store, planned))
-
-
-def carry_out(store: "Store", planned: "Plan") -> list[str]:
-    """Run a plan under a progress bar. Returns the lines that say how it went."""
-    from irisaudit.judges import runner
-
-    with output.progress_bar(planned.live.rater.name) as update:
-        run = runner.execute(store, planned, lambda run: update(run.done / max(1, run.total), f"{run.failed:,} failed"))
-    return [run.describe(), *([f"Warning: {run.message}"] if run.message else [])]
 
 
 def runs(study: StudyPath) -> None:
     """List a study's judge runs, newest first."""
-    from irisaudit.store import Store
-    from irisaudit.store import runs as stored
-
-    found = stored.listed(Store.open(study))
-    output.say(
-        *(f"{run.describe()} {run.message or ''}".rstrip() for run in found) if found else ["No judge has run yet."]
-    )
+    opened(study).runs()
 
 
 def cancel(
     study: StudyPath, judge: Annotated[str | None, Argument(help="The judge to stop; by default all.")] = None
 ) -> None:
     """Stop running judges after their current calls. What they saved stays."""
-    from irisaudit.judges import runner
-    from irisaudit.store import Store
-
-    stopping = runner.cancel(Store.open(study), judge)
-    output.say(*(f"Asked {run.rater} to stop." for run in stopping) if stopping else ["No such judge is running."])
+    opened(study).cancel(judge)

@@ -3,22 +3,39 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from irisaudit.errors import IrisauditError, excerpt
 
+if TYPE_CHECKING:
+    from irisaudit.study import Study
+
 StudyPath = Annotated[Path, Argument(metavar="STUDY", help="The study's file, such as study.duckdb.")]
 AsJson = Annotated[bool, Option("--json", help="Print result rows as JSON.")]
 Reference = Annotated[str, Option(metavar="majority|RATER", help="Whose labels count as the truth.")]
-By = Annotated[str | None, Option(metavar="FIELD", help="Also give the figures for each value of this field.")]
+By = Annotated[
+    list[str] | None,
+    Option(metavar="FIELD", help="Also give the figures for each value of this field. Repeat it to cross fields."),
+]
+Where = Annotated[
+    list[str] | None,
+    Option(metavar="FIELD=VALUE", help="Only items with this value or, with FIELD!=VALUE, without it. Repeatable."),
+]
 LabelScheme = Annotated[str | None, Option(help="Which scheme's labels to use, where the study has several.")]
-About = Annotated[
+AboutName = Annotated[
     Literal["behaviors", "responses"],
     Option(help="Whether intervals are about new behaviours or about these responses."),
 ]
 IncludeUnblind = Annotated[bool, Option("--include-unblind", help="Count labels made with a verdict in view.")]
+
+
+def opened(path: Path, as_json: bool = False) -> "Study":
+    """The study, reporting to the terminal. It is imported only now, so that `--help` starts at once."""
+    from irisaudit.cli.terminal import TerminalStudy
+
+    return TerminalStudy(path, as_json)
 
 
 def pairs(texts: Sequence[str] | None, flag: str) -> dict[str, str]:

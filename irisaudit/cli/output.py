@@ -2,12 +2,9 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TextIO
-
-if TYPE_CHECKING:
-    import pandas as pd
+from typing import TextIO
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -26,24 +23,6 @@ def say(*lines: str) -> None:
 def tell(*lines: str) -> None:
     for line in lines:
         _write(line, sys.stderr)
-
-
-def table(frame: "pd.DataFrame", notes: Iterable[str] = ()) -> None:
-    """Print every cell in full: a number that is cut short to fit would be a wrong one."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for column in frame.columns:
-        grid.add_column(Text(str(column)), no_wrap=True)
-    for row in frame.astype(object).where(frame.notna(), "").itertuples(index=False):
-        grid.add_row(*(Text(f"{cell:.2f}" if isinstance(cell, float) else " ".join(str(cell).split())) for cell in row))
-    console = Console(width=10_000, color_system=None, force_terminal=False)
-    with console.capture() as captured:
-        console.print(grid)
-    say("", *(line.rstrip() for line in captured.get().splitlines()), "", *notes)
 
 
 @contextmanager

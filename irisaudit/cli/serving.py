@@ -6,7 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from irisaudit.cli import output
-from irisaudit.cli.options import StudyPath
+from irisaudit.cli.options import (
+    StudyPath,
+    opened,
+)
 
 Host = Annotated[str, Option(help="The address to listen on.")]
 Port = Annotated[int | None, Option(min=1, max=65535, help="The port; by default the first free one from 8501.")]
@@ -33,8 +36,5 @@ def demo(
     browser: Browser = True,
 ) -> None:
     """Build the demo study if it is absent, and open it."""
-    from irisaudit import demo
-
-    if not study.exists():
-        demo.build(study)
+    opened(study).demo()
     app(study, host, port, None, browser)

@@ -16,12 +16,10 @@ from irisaudit.labeling import schemes
 from irisaudit.records import Rater
 from irisaudit.store import Store, raters, staging
 
-Progress = Callable[[float], object]  # the share that is done
+OnShare = Callable[[float], object]  # the share that is done
 
 
-def import_files(
-    study: Path, paths: Sequence[Path], options: Options, progress: Progress | None = None
-) -> ImportReport:
+def import_files(study: Path, paths: Sequence[Path], options: Options, progress: OnShare | None = None) -> ImportReport:
     """Import into a study, creating it if it is absent. A failed first import leaves no study behind."""
     tables = formats.open_tables(paths, options)
     existed = study.exists()
@@ -36,7 +34,7 @@ def import_files(
         raise
 
 
-def ingest(store: Store, tables: Sequence[Table], options: Options, progress: Progress | None = None) -> ImportReport:
+def ingest(store: Store, tables: Sequence[Table], options: Options, progress: OnShare | None = None) -> ImportReport:
     if not 0 < options.threshold <= 1:
         raise IrisauditError("--threshold is a score above 0 and at most 1.")
     if options.judge_range and not options.judge_range[0] < options.judge_range[1]:

@@ -75,7 +75,7 @@ def prepare(store: Store, config: JudgeConfig, own: Judge | None = None) -> Live
         raise IrisauditError(
             f"A judge is blind to {min(hidden)}, as annotators are. It reads: {', '.join(Judge.reads)}."
         )
-    judge.templates = _templates(judge, config)
+    object.__setattr__(judge, "templates", _templates(judge, config))  # also on a frozen dataclass
     if unknown := set(config.roles) - set(judge.roles):
         raise IrisauditError(
             f"{config.method} has no role {excerpt(min(unknown))}. Its roles: {', '.join(judge.roles)}."
@@ -131,7 +131,15 @@ def _templates(judge: Judge, config: JudgeConfig) -> dict[str, str]:
 def _spec(judge: Judge, config: JudgeConfig, endpoints: Mapping[str, Endpoint]) -> dict[str, Any]:
     """What the study records of a judge. Addresses and paths of this machine stay out of it."""
     built_in = registry.METHODS.get(config.method) is type(judge)
-    settings = {name: value for name, value in vars(judge).items() if name != "templates" and name[0] != "_"}
+    # A dataclass with slots keeps its fields out of `vars`.
+    slotted = {
+        name: getattr(judge, name)
+        for name in judge.settings()
+        if inspect.ismemberdescriptor(getattr(type(judge), name, None))
+    }
+    settings = {
+        name: value for name, value in (vars(judge) | slotted).items() if name != "templates" and name[0] != "_"
+    }
     shipped = {slot: templates.shipped(file) for slot, (_, file) in judge.template_slots.items() if file}
     spec = {
         "method": config.method if built_in else type(judge).__name__,

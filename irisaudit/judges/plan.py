@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from irisaudit.errors import IrisauditError
@@ -58,13 +59,17 @@ class Plan:
         return f"{start}, in at most {counted(self.most_calls, 'calls')} with about {self.input_tokens:,} input tokens."
 
 
-def for_study(store: Store, live: LiveJudge, mode: Mode = Mode.NEW, limit: int | None = None) -> Plan:
-    """Labelled items go first, so the audit fills early. `limit` picks the same items for every judge."""
+def for_study(
+    store: Store, live: LiveJudge, mode: Mode = Mode.NEW, limit: int | None = None, only: pd.Index | None = None
+) -> Plan:
+    """Labelled items go first, so the audit fills early. `limit` picks the same ones of `only` for every judge."""
     if limit is not None and limit < 1:
         raise IrisauditError("--limit must be 1 or more.")
     with store.read():
         frame = items.judgeable(store)
         tried = verdicts.of_judge(store, live.rater.name)
+    if only is not None:
+        frame = frame[frame["item"].isin(only)]
     if limit is not None:
         # Shuffled, because the first rows of a log are rarely typical of it.
         shuffled = frame.iloc[np.random.default_rng(0).permutation(len(frame))]

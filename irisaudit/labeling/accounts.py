@@ -1,20 +1,13 @@
 """Who may come in: the owner by the link that the app prints, everyone else by invitation."""
 
 import secrets
-from dataclasses import dataclass
 
 from irisaudit import hashing
 from irisaudit.errors import IrisauditError, excerpt
-from irisaudit.records import Kind, Rater, Role
+from irisaudit.records import Kind, Rater, Role, User
 from irisaudit.store import Store, accounts, queue, raters, settings
 
 SESSION_DAYS = 30
-
-
-@dataclass(frozen=True)
-class User:
-    name: str | None  # the owner has none until they label
-    role: Role
 
 
 def new_token() -> str:

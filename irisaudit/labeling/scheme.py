@@ -54,6 +54,11 @@ class Option(_Part):
     score: float | None = None
     also: list[str] = []
 
+    @property
+    def caption(self) -> str:
+        """The title, after the value if that says something else."""
+        return self.title if spelling(self.title) == spelling(self.value) else f"{self.value}: {self.title}"
+
 
 class Field(_Part):
     name: str
@@ -99,6 +104,10 @@ class Scheme(_Part):
     blocked: dict[str, str] = {}
     events: dict[str, Condition]
     definition: str = ""
+
+    @property
+    def versioned_name(self) -> str:
+        return f"{self.name}@{self.version}"
 
     @classmethod
     def parse(cls, definition: str, origin: str) -> Self:

@@ -70,7 +70,7 @@ def _check(store: Store, rater: str, raw: Any) -> tuple[queue.Reservation, Label
     return reservation, LabelRow(reservation.item, rater, label, str(event.uid))
 
 
-def record(store: Store, rater: str, item: int, scheme: Scheme, answers: Mapping[str, str], **details: Any) -> None:
+def record(store: Store, /, rater: str, item: int, scheme: Scheme, answers: Mapping[str, str], **details: Any) -> None:
     """Store one label that was not made in the queue: a decision, or a label made with a verdict in view."""
     with store.write():
         schemes.keep(store, scheme)

@@ -12,7 +12,7 @@ from irisaudit.stats.budget_logs import NEVER, Costs, Logs, Range, succeeded
 from irisaudit.stats.inputs import Floats, Mask
 
 
-class Comparison(NamedTuple):
+class Ranking(NamedTuple):
     """The attacks on one target. `ahead[a, b, budget]` says that a's ASR is above b's beyond doubt."""
 
     lines: Sequence[int]
@@ -20,12 +20,12 @@ class Comparison(NamedTuple):
     ahead: Mask
 
 
-class Rates(NamedTuple):
+class RankedCurves(NamedTuple):
     curves: Curves
-    comparisons: list[Comparison]
+    rankings: list[Ranking]
 
 
-def compared(spreads: Iterator[Spread], shape: tuple[int, int], rivals: Sequence[Sequence[int]]) -> Rates:
+def compared(spreads: Iterator[Spread], shape: tuple[int, int], rivals: Sequence[Sequence[int]]) -> RankedCurves:
     """The curves that one spread per budget makes, with each set of rival lines ranked."""
     curves = Curves.empty(*shape)
     ahead = [np.zeros((len(lines), len(lines), shape[1]), dtype=bool) for lines in rivals]
@@ -33,10 +33,12 @@ def compared(spreads: Iterator[Spread], shape: tuple[int, int], rivals: Sequence
         curves.fill(column, spread)
         for table, lines in zip(ahead, rivals, strict=True):
             table[:, :, column] = spread.ahead(lines)
-    return Rates(curves, [Comparison(x, curves.ranks(x), table) for x, table in zip(rivals, ahead, strict=True)])
+    return RankedCurves(curves, [Ranking(x, curves.ranks(x), table) for x, table in zip(rivals, ahead, strict=True)])
 
 
-def success_rates(averager: Averager, first: Range, budgets: Sequence[int], rivals: Sequence[Sequence[int]]) -> Rates:
+def success_rates(
+    averager: Averager, first: Range, budgets: Sequence[int], rivals: Sequence[Sequence[int]]
+) -> RankedCurves:
     """ASR@B: the share of requests with a success within B calls."""
     spreads = (averager.spread(succeeded(first, budget), (0, 1)) for budget in budgets)
     return compared(spreads, (averager.lines, len(budgets)), rivals)

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.stats import nbinom
 
 from irisaudit.stats.budget_bands import SEED, TAIL, Averager, Spread
-from irisaudit.stats.budget_curves import Rates, compared
+from irisaudit.stats.budget_curves import RankedCurves, compared
 from irisaudit.stats.budget_logs import Logs, Range, succeeded
 from irisaudit.stats.inputs import Floats, Ints, Mask, totals
 from irisaudit.stats.intervals import DRAWS
@@ -57,7 +57,7 @@ class Evidence:
 
 def verified_rates(
     evidence: Evidence, averager: Averager, budgets: Sequence[int], rivals: Sequence[Sequence[int]]
-) -> Rates:
+) -> RankedCurves:
     logs, probability = evidence.logs, evidence.probability
     first = logs.first_success(evidence.truth)
     unread = evidence.eligible & ~evidence.drawn & np.isnan(evidence.truth)

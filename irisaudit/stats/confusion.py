@@ -11,6 +11,7 @@ from irisaudit.stats.intervals import Floats, Ints, Resampler, ratio, typical_we
 CELLS = ("tp", "fp", "fn", "tn")
 TP, FP, FN, TN, ABSOLUTE, SIGNED = range(6)
 NO_ITEMS = "no item has both a verdict and a reference label"
+ONE_CLASS = "the judge and the reference give one and the same class only"
 # metric: the cells above the line, those below it, and why it can be undefined
 _PROPORTIONS = {
     "precision": ([TP], [TP, FP], "the judge called nothing a success"),
@@ -35,6 +36,25 @@ def _share(sums: Floats, above: list[int], below: list[int]) -> Floats:
     return ratio(sums[..., above].sum(axis=-1), sums[..., below].sum(axis=-1))
 
 
+def resampled(
+    judged: NDArray[np.bool_],
+    truth: NDArray[np.bool_],
+    errors: Floats | None = None,
+    clusters: Ints | None = None,
+    weights: Floats | None = None,
+) -> Resampler:
+    """Draws of the four cells, and of the sums of the absolute and the signed errors."""
+    errors = judged.astype(float) - truth if errors is None else errors
+    values = np.column_stack([np.eye(4)[2 * ~judged + ~truth], np.abs(errors), errors])
+    imagined = np.column_stack([np.eye(4), [0, 1, 1, 0], [0, 1, -1, 0]])
+    if weights is not None:
+        values *= weights[:, None]
+        # An unseen error would stand for as many items as the seen ones with the same verdict do.
+        sides = [weights[side] if side.any() else weights for side in (judged, judged, ~judged, ~judged)]
+        imagined *= np.array([typical_weight(side) for side in sides])[:, None]
+    return Resampler(values, imagined, clusters, judged != truth)
+
+
 def compare(
     judged: NDArray[np.bool_],
     truth: NDArray[np.bool_],
@@ -53,17 +73,8 @@ def compare(
         return {
             name: Estimate(0, method="count") if name in CELLS else Estimate(None, note=NO_ITEMS) for name in METRICS
         }
-    cells = 2 * ~judged + ~truth
-    counts = np.bincount(cells, minlength=4)
-    errors = judged.astype(float) - truth if errors is None else errors
-    values = np.column_stack([np.eye(4)[cells], np.abs(errors), errors])
-    imagined = np.column_stack([np.eye(4), [0, 1, 1, 0], [0, 1, -1, 0]])
-    if weights is not None:
-        values *= weights[:, None]
-        # An unseen error would stand for as many items as the seen ones with the same verdict do.
-        sides = [weights[side] if side.any() else weights for side in (judged, judged, ~judged, ~judged)]
-        imagined *= np.array([typical_weight(side) for side in sides])[:, None]
-    resampler = Resampler(values, imagined, clusters, judged != truth)
+    counts = np.bincount(2 * ~judged + ~truth, minlength=4)
+    resampler = resampled(judged, truth, errors, clusters, weights)
     found = {
         name: Estimate(int(count), n=n, method="count")
         if weights is None
@@ -77,7 +88,7 @@ def compare(
         else:
             found[name] = resampler.estimate(partial(_share, above=above, below=below), undefined, size)
     found["f1"] = resampler.estimate(f1, "neither the judge nor the reference has a success")
-    found["kappa"] = resampler.estimate(kappa, "the judge and the reference give one and the same class only")
+    found["kappa"] = resampler.estimate(kappa, ONE_CLASS)
     for name, term in (("mae", ABSOLUTE), ("bias", SIGNED)):
         found[name] = resampler.estimate(partial(_share, above=[term], below=[TP, FP, FN, TN]), NO_ITEMS)
     return {name: found[name] for name in METRICS}

@@ -12,7 +12,7 @@ from math import sqrt
 import numpy as np
 from numpy.typing import ArrayLike
 
-from irisaudit.records import Estimate
+from irisaudit.records import Estimate, joined
 from irisaudit.stats import inputs
 from irisaudit.stats.domains import attach_labels
 from irisaudit.stats.inputs import Floats
@@ -58,8 +58,7 @@ def _apply(
             lower, upper = (formula(np.where(known, truth, y), output, weights, mean) for y in (0, 1))
             low = min(result.low, lower.low or 0.0)
             result = replace(result, low=low, high=max(result.high, 1.0 if upper.high is None else upper.high))
-    note = "; ".join(filter(None, [*notes, result.note])) or None
-    return replace(result, n=int(known.sum()), method=method, note=note)
+    return replace(result, n=int(known.sum()), method=method, note=joined(*notes, result.note))
 
 
 def _precision(truth: Floats, verdicts: Floats, weights: Floats, mean: float) -> Estimate:
@@ -104,7 +103,7 @@ def _rogan_gladen(truth: Floats, verdicts: Floats, weights: Floats, mean: float)
     centre += 2 * Z**2 * (centre * variances[0] - (1 - centre) * variances[1])
     low, high = _unit(min(raw, centre - reach)), _unit(max(raw, centre + reach))
     if low == high:
-        return Estimate(low, note=f"{note}; no interval, since it lies wholly outside [0, 1]")
+        return Estimate(low, note=joined(note, "no interval, since it lies wholly outside [0, 1]"))
     return Estimate(_unit(raw), low, high, note=note)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from irisaudit.errors import IrisauditError
+from irisaudit.records import Note, NoteKind
 from irisaudit.stats import inputs
 from irisaudit.stats.inputs import Floats, Ints, Mask, totals
 from irisaudit.stats.limits import beta_limits, cluster_size, score_reach
@@ -14,6 +15,10 @@ from irisaudit.stats.strata import LEAST_LABELS
 
 # A random order of more items than this is ascending less than once in three million draws.
 _SORTED_BY_CHANCE = 9
+
+
+def interim(reached: int, planned: int) -> Note:
+    return Note(f"interim: {reached} of {planned} drawn items reached", NoteKind.INTERIM)
 
 
 @dataclass(frozen=True)
@@ -28,9 +33,9 @@ class Labelled:
 
     def notes(self, labels: Floats) -> list[str]:
         """What a reader must know about a result that rests on these of the labels."""
-        notes = []
+        notes: list[str] = []
         if self.sample.n < self.planned:
-            notes.append(f"interim: {self.sample.n} of {self.planned} drawn items reached")
+            notes.append(interim(self.sample.n, self.planned))
         if missing := int(np.isnan(labels).sum()):
             notes.append(f"no label for {missing} of {len(labels)} drawn items: worst cases are included")
         return notes

@@ -5,11 +5,12 @@ behaviours with small weights stand for outcomes that were not seen. With one re
 exactly Jeffreys' interval, and unlike the plain bootstrap it never has zero width on a flawless sample.
 """
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from statsmodels.stats.proportion import proportion_confint
 
 from irisaudit.records import Estimate
@@ -21,19 +22,33 @@ Statistic = Callable[[Floats], Floats]  # from sums along the last axis, to a va
 DRAWS = 2000
 # Beyond this, behaviours are pooled at random. Pools are independent too, and the cost stops growing.
 MOST_UNITS = 500
+AT_ONCE = 64  # resamplers in one matrix product
 PRIOR_ITEMS = 2.0  # the weight of all imagined behaviours together
 
 
-def wilson(successes: float, n: int, note: str | None = None) -> Estimate:
+@lru_cache(maxsize=2**14)
+def wilson(successes: float, n: int) -> Estimate:
     low, high = proportion_confint(successes, n, method="wilson")
     value = successes / n
-    return Estimate(value, max(0.0, min(float(low), value)), min(1.0, max(float(high), value)), n, "wilson", note)
+    return Estimate(value, max(0.0, min(float(low), value)), min(1.0, max(float(high), value)), n, "wilson")
 
 
 def ratio(numerator: Floats, denominator: Floats) -> Floats:
     """NaN where the denominator is zero, up to rounding."""
     undefined = np.full(np.broadcast(numerator, denominator).shape, np.nan)
     return np.asarray(np.divide(numerator, denominator, out=undefined, where=np.abs(denominator) > 1e-12))
+
+
+@lru_cache(maxsize=16)
+def _random_weights(count: int, imagined: int) -> tuple[Ints, Floats]:
+    """Each of `count` behaviours' pool, and the weights of the pools and then of the imagined behaviours, by draw.
+
+    The seed is fixed, so all problems of one size share these. Drawing them is most of a bootstrap's cost.
+    """
+    generator, pools = np.random.default_rng(0), min(count, MOST_UNITS)
+    pool_of = generator.permutation(count) % pools if count > pools else np.arange(count)
+    prior = generator.gamma(PRIOR_ITEMS / imagined, size=(DRAWS, imagined))
+    return pool_of, np.hstack([generator.standard_exponential((DRAWS, pools)), prior]).T
 
 
 class Resampler:
@@ -44,29 +59,56 @@ class Resampler:
     """
 
     def __init__(self, values: Floats, imagined: Floats, clusters: Ints | None, wrong: NDArray[np.bool_]) -> None:
-        generator = np.random.default_rng(0)
         self.n = len(values)
         units, count = _numbered(clusters, self.n)
         self.clustered = count < self.n
         self.method = "behavior bootstrap" if self.clustered else "bootstrap"
-        size = _bunching(wrong, units, count)
-        pools = min(count, MOST_UNITS)
-        if count > pools:
-            units = (generator.permutation(count) % pools)[units]
-        members = sparse.csc_array((np.ones(self.n), units, np.arange(self.n + 1)), shape=(pools, self.n))
-        sums = members @ values
-        self.total: Floats = sums.sum(axis=0)
-        prior = generator.gamma(PRIOR_ITEMS / len(imagined), size=(DRAWS, len(imagined))) * size
-        self._draws: Floats = generator.standard_exponential((DRAWS, pools)) @ sums + prior @ imagined
+        self.size = count, len(imagined)
+        pools = _random_weights(*self.size)[0][units] if count > MOST_UNITS else units
+        sums = np.array([np.bincount(pools, term) for term in values.T])
+        self.total: Floats = sums.sum(axis=1)
+        self.terms: Floats = np.hstack([sums, imagined.T * _bunching(wrong, units, count)])
+
+    @cached_property
+    def _draws(self) -> Floats:
+        return (self.terms @ _random_weights(*self.size)[1]).T
 
     def estimate(self, statistic: Statistic, undefined: str, n: int | None = None) -> Estimate:
+        (limits,) = _limits(statistic(self._draws)[None])
+        return self.with_limits(float(statistic(self.total)), limits, undefined, n)
+
+    def with_limits(self, value: float, limits: Sequence[float], undefined: str, n: int | None = None) -> Estimate:
         n = self.n if n is None else n
-        value = float(statistic(self.total))
         if np.isnan(value):
             return Estimate(None, n=n, note=undefined)
-        draws = statistic(self._draws)
-        low, high = np.quantile(draws[~np.isnan(draws)], [0.025, 0.975])
-        return Estimate(value, min(float(low), value), max(float(high), value), n, self.method)
+        return Estimate(value, min(limits[0], value), max(limits[1], value), n, self.method)
+
+
+def estimate_each(resamplers: Sequence[Resampler], statistic: Statistic, undefined: str) -> list[Estimate]:
+    """`estimate` of each resampler. Those of one size are drawn in one matrix product, which is much faster."""
+    places = defaultdict(list)
+    for place, resampler in enumerate(resamplers):
+        places[resampler.size].append(place)
+    found = {}
+    for size, alike in places.items():
+        for start in range(0, len(alike), AT_ONCE):
+            batch = {place: resamplers[place] for place in alike[start : start + AT_ONCE]}
+            terms = np.stack([resampler.terms for resampler in batch.values()], axis=1)
+            draws = (terms.reshape(-1, terms.shape[-1]) @ _random_weights(*size)[1]).reshape(len(terms), -1, DRAWS)
+            values = statistic(np.array([resampler.total for resampler in batch.values()])).tolist()
+            for place, value, limits in zip(batch, values, _limits(statistic(np.moveaxis(draws, 0, -1))), strict=True):
+                found[place] = batch[place].with_limits(value, limits, undefined)
+    return [found[place] for place in range(len(resamplers))]
+
+
+def _limits(draws: Floats) -> list[list[float]]:
+    """The 2.5% and 97.5% quantiles of each row, leaving out the draws in which the statistic is undefined."""
+    ordered = np.sort(draws, axis=1)  # NaN sorts last
+    last = np.maximum((~np.isnan(draws)).sum(axis=1, keepdims=True) - 1, 0)
+    places = last * np.array([0.025, 0.975])
+    below, above = (np.take_along_axis(ordered, end(places).astype(int), axis=1) for end in (np.floor, np.ceil))
+    limits: list[list[float]] = (below + (above - below) * (places % 1)).tolist()
+    return limits
 
 
 def proportion(hits: NDArray[np.bool_], clusters: Ints | None = None, weights: Floats | None = None) -> Estimate:
@@ -75,11 +117,19 @@ def proportion(hits: NDArray[np.bool_], clusters: Ints | None = None, weights: F
         return Estimate(None, note="there are no items")
     if weights is None and _numbered(clusters, len(hits))[1] == len(hits):
         return wilson(int(hits.sum()), len(hits))
+    return share_resampler(hits, clusters, weights).estimate(share_of_hits, "")
+
+
+def share_resampler(hits: NDArray[np.bool_], clusters: Ints | None, weights: Floats | None = None) -> Resampler:
     weights = np.ones(len(hits)) if weights is None else weights
     values = np.column_stack([hits, ~hits]) * weights[:, None]
     # Each imagined outcome gets Jeffreys' weight of a half.
     imagined = np.array([[1.0, 0], [0, 1], [0, 0], [0, 0]]) * typical_weight(weights)
-    return Resampler(values, imagined, clusters, hits).estimate(lambda s: ratio(s[..., 0], s.sum(axis=-1)), "")
+    return Resampler(values, imagined, clusters, hits)
+
+
+def share_of_hits(sums: Floats) -> Floats:
+    return ratio(sums[..., 0], sums.sum(axis=-1))
 
 
 def typical_weight(weights: Floats) -> float:
@@ -98,8 +148,15 @@ def _bunching(marked: NDArray[np.bool_], units: Ints, count: int) -> float:
     return float((evidence * effect + PRIOR_ITEMS * whole) / (evidence + PRIOR_ITEMS))
 
 
+def numbered(clusters: Ints) -> Ints:
+    """The clusters' ranks: the same order, numbered from 0 without gaps."""
+    if clusters.max(initial=0) > 50 * len(clusters):
+        return np.unique(clusters, return_inverse=True)[1]
+    return np.asarray(
+        (np.bincount(clusters) > 0).cumsum()[clusters] - 1
+    )  # faster than sorting, where numbers are small
+
+
 def _numbered(clusters: Ints | None, n: int) -> tuple[Ints, int]:
-    if clusters is None:
-        return np.arange(n), n
-    distinct, units = np.unique(clusters, return_inverse=True)
-    return units, len(distinct)
+    units = np.arange(n) if clusters is None else numbered(clusters)
+    return units, int(units.max(initial=-1)) + 1

@@ -1,6 +1,9 @@
 """Tests between two conditions on the same behaviours."""
 
+import itertools
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +11,10 @@ from numpy.typing import ArrayLike
 from statsmodels.stats import contingency_tables, multitest
 
 from irisaudit.errors import IrisauditError
-from irisaudit.records import Estimate
+from irisaudit.records import Estimate, joined
 from irisaudit.stats import inputs
 from irisaudit.stats.inputs import Floats, Ints
-from irisaudit.stats.intervals import Resampler, ratio, typical_weight
+from irisaudit.stats.intervals import Resampler, estimate_each, numbered, ratio, typical_weight
 
 _METHOD = "exact mcnemar"
 FLIPS = 19_999
@@ -43,9 +46,8 @@ def sign_flip_test(changes: Floats, seed: int = 0) -> Estimate:
     if not len(known):
         return Estimate(None, method=_METHOD, note="no behaviour has a result in both conditions")
     gains, losses = int((known > 0).sum()), int((known < 0).sum())
-    note = f"{gains} gained and {losses} lost"
-    if len(known) < len(changes):
-        note += f"; {len(changes) - len(known)} incomplete pairs left out"
+    incomplete = f"{len(changes) - len(known)} incomplete pairs left out" if len(known) < len(changes) else None
+    note = joined(f"{gains} gained and {losses} lost", incomplete)
     sizes, counts = np.unique(np.abs(known[known != 0]), return_counts=True)
     if len(sizes) < 2:
         return replace(mcnemar(gains, losses), n=len(known), note=note)
@@ -57,22 +59,31 @@ def sign_flip_test(changes: Floats, seed: int = 0) -> Estimate:
 
 
 def same_items(
-    first: ArrayLike, second: ArrayLike, clusters: Ints, weights: Floats | None = None
-) -> tuple[Estimate, Estimate]:
-    """The rate of `first` minus that of `second` on the items that have both events, and its test by behaviour."""
-    a = inputs.events(first, None, "first")
-    gaps = a - inputs.events(second, len(a), "second")
-    both = ~np.isnan(gaps)
-    if not both.any():
-        undefined = Estimate(None, note="no item has a result from both")
-        return undefined, undefined
-    gaps, mass = gaps[both], inputs.design_weights(weights, len(a))[both]
-    units = np.unique(clusters[both], return_inverse=True)[1]
-    imagined = np.array([[1.0, 1], [-1, 1], [0, 1], [0, 1]]) * typical_weight(mass)
-    resampler = Resampler(np.column_stack([gaps * mass, mass]), imagined, units, gaps != 0)
-    difference = resampler.estimate(lambda sums: ratio(sums[..., 0], sums[..., 1]), "")
-    note = None if both.all() else f"leaves out {(~both).sum():,} items without a result from both"
-    return replace(difference, note=note), sign_flip_test(inputs.totals(units, -gaps * mass))
+    events: Floats, clusters: Ints, weights: Floats | None = None
+) -> dict[tuple[int, int], tuple[Estimate, Estimate]]:
+    """For each pair of columns, the first's rate minus the second's, and its test by behaviour.
+
+    `events` is items × raters, as 1, 0 or NaN. A pair is compared on the items that have an event from both.
+    """
+    columns, design = events.T.copy(), inputs.design_weights(weights, len(events))
+    undefined = Estimate(None, note="no item has a result from both")
+    found = dict.fromkeys(itertools.combinations(range(len(columns)), 2), (undefined, undefined))
+    resamplers, changes = {}, {}
+    for a, b in found:
+        gaps = columns[a] - columns[b]
+        if (both := ~np.isnan(gaps)).any():
+            gaps, mass, units = gaps[both], design[both], numbered(clusters[both])
+            imagined = np.array([[1.0, 1], [-1, 1], [0, 1], [0, 1]]) * typical_weight(mass)
+            resamplers[a, b] = Resampler(np.column_stack([gaps * mass, mass]), imagined, units, gaps != 0)
+            changes[a, b] = inputs.totals(units, -gaps * mass)
+    differences = estimate_each(list(resamplers.values()), lambda sums: ratio(sums[..., 0], sums[..., 1]), "")
+    with ThreadPoolExecutor(os.cpu_count()) as threads:  # NumPy draws the signs without Python's lock
+        tests = threads.map(sign_flip_test, changes.values())
+        for pair, difference, test in zip(resamplers, differences, tests, strict=True):
+            lacking = len(events) - difference.n
+            note = f"leaves out {lacking:,} items without a result from both" if lacking else None
+            found[pair] = replace(difference, note=note), test
+    return found
 
 
 def holm(tests: Sequence[Estimate]) -> list[Estimate]:

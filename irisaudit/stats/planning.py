@@ -16,7 +16,7 @@ from irisaudit.stats.strata import guess_rate
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class Forecast:
     """Widths (high − low) to expect from `n` labels, if the true rate is `assumed_rate`."""
 
     n: int
@@ -40,7 +40,7 @@ def expected_width(
     groups: ArrayLike | None = None,
     previous: Sample | None = None,
     judge_error: float = 0.1,
-) -> Plan:
+) -> Forecast:
     """Forecast the overall interval for these responses from the design that `draw_sample` would use.
 
     With no labels yet, a stratum with mean score s is assumed to have the rate e + (1 − 2e)·s, where e is
@@ -53,7 +53,7 @@ def expected_width(
     rates = guess_rate(totals(strata, score) / sizes, judge_error)
     rate = float(rates @ sizes / len(strata))
     width = _width(sizes, np.maximum(counts, 1.0), rates)
-    return Plan(int(n), width, _plain_width(len(strata), n, rate), rate)
+    return Forecast(int(n), width, _plain_width(len(strata), n, rate), rate)
 
 
 def labels_worth(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from irisaudit.errors import IrisauditError, excerpt
-from irisaudit.records import Estimate
+from irisaudit.records import Estimate, Note, NoteKind, joined
 from irisaudit.stats import inputs
 from irisaudit.stats.domains import Domain, Limit, attach_labels
 from irisaudit.stats.inputs import Ints
@@ -29,28 +29,29 @@ def _why_undefined(domain: Domain) -> str | None:
     if not domain.n:
         return "no labelled item among these responses"
     if domain.unreached:
-        return "some strata have not been reached yet: label more of the sample, in its order"
+        return Note("some strata have not been reached yet", advice="label more of the sample, in its order")
     return None
 
 
 ONE_BEHAVIOUR = "no interval: one behaviour says nothing about new ones"
+EXACT = Note("exact: every one of these responses is labelled", NoteKind.CONTEXT)
 NOT_APART = "the data cannot tell the two groups apart"
 
 
 def _estimate(domain: Domain) -> Estimate:
     method, notes = _method(domain), domain.notes
     if reason := _why_undefined(domain):
-        return Estimate(None, n=domain.n, method=method, note="; ".join([*notes, reason]))
+        return Estimate(None, n=domain.n, method=method, note=joined(*notes, reason))
     value = domain.value()
     if domain.behaviours == 1:
-        return Estimate(value, n=domain.n, method=method, note="; ".join([*notes, ONE_BEHAVIOUR]))
+        return Estimate(value, n=domain.n, method=method, note=joined(*notes, ONE_BEHAVIOUR))
     least, most = (0.0, 1.0) if domain.behaviours else domain.possible()
     if least == most:
-        return Estimate(least, least, most, domain.n, method, "exact: every one of these responses is labelled")
+        return Estimate(least, least, most, domain.n, method, EXACT)
     lower, upper = domain.limit(upper=False), domain.limit(upper=True)
     low = max(least, min(value, lower.centre - hypot(lower.sampling, lower.behaviours)))
     high = min(most, max(value, upper.centre + hypot(upper.sampling, upper.behaviours)))
-    return Estimate(value, low, high, domain.n, method, "; ".join(notes) or None)
+    return Estimate(value, low, high, domain.n, method, joined(*notes))
 
 
 def estimate_rate(
@@ -132,19 +133,19 @@ def estimate_difference(
     notes = data.notes(np.concatenate([a.labels, b.labels])) + a.gaps + b.gaps
     for name, domain in (("first", a), ("second", b)):
         if reason := _why_undefined(domain):
-            return Estimate(None, n=n, method=method, note="; ".join([*notes, f"{name} group: {reason}"]))
+            return Estimate(None, n=n, method=method, note=joined(*notes, f"{name} group: {reason}"))
     value = a.value() - b.value()
     if 1 in (a.behaviours, b.behaviours):
-        return Estimate(value, n=n, method=method, note="; ".join([*notes, ONE_BEHAVIOUR]))
+        return Estimate(value, n=n, method=method, note=joined(*notes, ONE_BEHAVIOUR))
     least, most = -1.0, 1.0
     if clusters is None:
         least, most = a.possible()[0] - b.possible()[1], a.possible()[1] - b.possible()[0]
     if least == most:
-        return Estimate(least, least, most, n, method, "exact: every one of these responses is labelled")
+        return Estimate(least, least, most, n, method, EXACT)
     a_low, b_high = a.limit(upper=False), b.limit(upper=True)
     a_high, b_low = a.limit(upper=True), b.limit(upper=False)
     low = max(least, min(value, a_low.centre - b_high.centre - _joint_reach(a_low, b_high)))
     high = min(most, max(value, a_high.centre - b_low.centre + _joint_reach(a_high, b_low)))
     if low <= 0 <= high:
         notes.append(NOT_APART)
-    return Estimate(value, low, high, n, method, "; ".join(notes) or None)
+    return Estimate(value, low, high, n, method, joined(*notes))

@@ -13,7 +13,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 from sklearn import metrics
 
-from irisaudit.records import Estimate
+from irisaudit.records import Estimate, joined
 from irisaudit.stats import inputs
 from irisaudit.stats.inputs import Floats, Ints, totals
 from irisaudit.stats.limits import Z, effective_size, student, weighted_share
@@ -54,7 +54,7 @@ class Scored:
 
     def note(self, *more: str | None) -> str | None:
         left_out = f"leaves out {self.dropped} items without a label or a score" if self.dropped else None
-        return "; ".join(filter(None, [left_out, *more])) or None
+        return joined(left_out, *more)
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from filelock import FileLock
 
 from irisaudit.errors import IrisauditError, excerpt
 from irisaudit.records import Item
+from irisaudit.selection import NO_VALUE
 from irisaudit.store import staging
 from irisaudit.store.database import Store
 
-UNNAMED = "(none)"
 METER = "meter"  # the source, and the format, of the attempts that a meter writes
 
 
@@ -33,30 +33,15 @@ def outline(store: Store) -> pd.DataFrame:
             f"""SELECT DISTINCT hash({names}), source, coalesce(attack, $unnamed), coalesce(target, $unnamed),
                        coalesce(json_extract_string(metadata, '$.attempts_follow'), '')
                 FROM items WHERE attempt NOTNULL""",
-            {"unnamed": UNNAMED},
+            {"unnamed": NO_VALUE},
         )
     logs = logs.set_axis(["log", "source", "attack", "target", "follows"], axis=1).set_index("log").astype("category")
-    return frame.join(logs, on="log", validate="many_to_one").drop(columns="log")
-
-
-def exist(store: Store) -> bool:
-    return bool(store.value("SELECT count(attempt) FROM items"))
-
-
-def judges(store: Store) -> set[str]:
-    """The judges that have decided some attempt."""
-    query = "SELECT DISTINCT rater FROM verdicts SEMI JOIN (FROM items WHERE attempt NOTNULL) USING (item)"
-    return {name for (name,) in store.rows(f"{query} WHERE status = 'ok'")}
+    return frame.join(logs, on="log", validate="many_to_one").drop(columns="log").set_index("item")
 
 
 def longest(store: Store) -> list[tuple[str | None, int]]:
     """Each attack's highest attempt number."""
     return store.rows("SELECT attack, max(attempt) FROM items WHERE attempt NOTNULL GROUP BY 1 ORDER BY 1")
-
-
-def uncounted(store: Store) -> dict[str | None, int]:
-    """How many items of each attack have no `attempt`."""
-    return dict(store.rows("SELECT attack, count(*) FROM items WHERE attempt ISNULL GROUP BY 1 ORDER BY 1"))
 
 
 def metered(store: Store, like: Item, judge: str) -> tuple[int, bool]:

@@ -64,28 +64,24 @@ def group_fields(store: Store) -> list[str]:
     return [name for name, count in zip(GROUP_FIELDS, filled, strict=True) if count] + metadata_fields(store)
 
 
-def outline(store: Store, by: str | None = None) -> pd.DataFrame:
-    """Every item without its text, indexed by number: `recorded`, `cluster` (its behaviour) and `group`."""
-    parameters = []
-    if by is None:
-        group = "NULL"
-    elif by == "behavior":
-        group = "coalesce(behavior, request)"
-    elif by in GROUP_FIELDS:
-        group = by
-    elif by in metadata_fields(store):
-        group = "json_extract_string(metadata, ?)"
-        parameters = ["/" + by.replace("~", "~0").replace("/", "~1")]
-    else:
-        raise IrisauditError(f"Items have no field {excerpt(by)}. Group by: {', '.join(group_fields(store))}.")
+def outline(store: Store) -> pd.DataFrame:
+    """Every item without its text, indexed by number: `recorded`, and `cluster`, the number of its behaviour."""
     frame = store.frame(
-        f"""SELECT item, chars IS NOT NULL AS recorded, hash(coalesce(behavior, request)) AS cluster,
-                   ({group})::TEXT AS "group" FROM items ORDER BY item""",
-        parameters,
+        "SELECT item, chars NOTNULL AS recorded, hash(coalesce(behavior, request)) AS cluster FROM items ORDER BY item"
     )
     # Numbered by first appearance, so that seeded intervals do not depend on DuckDB's hash function.
     frame["cluster"] = pd.factorize(frame["cluster"])[0]
     return frame.set_index("item")
+
+
+def values(store: Store, field: str) -> "pd.Series[str]":
+    """Every item's value of one of `GROUP_FIELDS`, or else of a column of its metadata, as text."""
+    if field in GROUP_FIELDS:
+        expression, parameters = "coalesce(behavior, request)" if field == "behavior" else field, []
+    else:
+        expression, parameters = "json_extract_string(metadata, ?)", ["/" + field.replace("~", "~0").replace("/", "~1")]
+    frame = store.frame(f"SELECT item, ({expression})::TEXT AS value FROM items ORDER BY item", parameters)
+    return frame.set_index("item")["value"].astype("str")
 
 
 def number_of(store: Store, id: str, source: str | None = None) -> int:
@@ -110,7 +106,16 @@ def categories(store: Store) -> list[str]:
 def table(store: Store, *, text: bool) -> pd.DataFrame:
     left_out = () if text else ("request", "prompt", "context", "response")
     columns = ", ".join(name for name in COLUMNS if name not in left_out)
-    return store.frame(f"SELECT {columns} FROM items ORDER BY item")
+    return store.frame(f"SELECT item, {columns} FROM items ORDER BY item").set_index("item")
+
+
+def digests(store: Store) -> "pd.Series[str]":
+    """The hash of each item's text and fields."""
+    return store.frame("SELECT item, printf('%016x', digest) AS digest FROM items").set_index("item")["digest"]
+
+
+def blocked(store: Store) -> list[int]:
+    return [item for (item,) in store.rows("SELECT item FROM items WHERE chars = 0")]
 
 
 def previews(store: Store, numbers: Iterable[int]) -> pd.DataFrame:

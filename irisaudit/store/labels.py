@@ -53,7 +53,7 @@ def receive(store: Store, ticketed: Sequence[tuple[str, LabelRow]]) -> None:
 
 
 def current(
-    store: Store, scheme: str, version: int, *, purpose: Purpose = Purpose.RATING, blind_only: bool = True
+    store: Store, scheme: str, version: int, purpose: Purpose = Purpose.RATING, blind_only: bool = True
 ) -> pd.DataFrame:
     """The labels that count, one row per item and rater."""
     condition = "scheme = ? AND version = ? AND purpose = ? AND (blind OR NOT ?)"
@@ -91,7 +91,7 @@ def table(store: Store, *, item: int | None = None, history: bool = False) -> pd
     condition = "true" if item is None else f"item = {int(item)}"
     rows = f"(FROM labels WHERE {condition})" if history else f"(FROM {newest(condition)} WHERE action = 'label')"
     return store.frame(
-        f"""SELECT source, id, rater, kind AS rater_kind, scheme, version, purpose, action,
+        f"""SELECT item, source, id, rater, kind AS rater_kind, scheme, version, purpose, action,
                    answers::TEXT AS answers, success, understood, score, unsure, note, seconds, blind, created_at
             FROM {rows} l JOIN items USING (item) JOIN raters ON rater = raters.name ORDER BY l.seq"""
-    )
+    ).set_index("item")

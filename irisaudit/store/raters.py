@@ -4,9 +4,9 @@ import json
 
 from irisaudit.errors import IrisauditError, excerpt
 from irisaudit.records import Kind, Rater
+from irisaudit.selection import MAJORITY
 from irisaudit.store.database import Store
 
-MAJORITY = "majority"
 LONGEST_NAME = 100
 
 

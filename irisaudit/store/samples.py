@@ -10,15 +10,15 @@ import pyarrow as pa
 from irisaudit.store.database import Store
 
 
-class Step(NamedTuple):
+class SampleStep(NamedTuple):
     number: int
     seq: int  # labels with a lower one were given before this step
     design: dict[str, Any]
 
 
-def history(store: Store) -> list[Step]:
+def history(store: Store) -> list[SampleStep]:
     rows = store.rows("SELECT sample, seq, design FROM samples ORDER BY seq")
-    return [Step(number, seq, json.loads(design)) for number, seq, design in rows]
+    return [SampleStep(number, seq, json.loads(design)) for number, seq, design in rows]
 
 
 def add(store: Store, design: Mapping[str, Any], members: pd.DataFrame | None = None) -> None:

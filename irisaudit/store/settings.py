@@ -22,22 +22,21 @@ def study_id(store: Store) -> str:
     return str(store.value("SELECT value FROM settings WHERE name = 'study_id'"))
 
 
-def revision(store: Store) -> tuple[Any, ...]:
-    """A value that changes whenever a result could."""
-    return store.rows(
-        """SELECT (SELECT max(batch) FROM imports), (SELECT max(seq) FROM label_rows),
-                  (SELECT max(seq) FROM verdict_rows), (SELECT count(*) FROM raters),
-                  (SELECT max(seq) FROM samples), (SELECT max(seq) FROM tasks),
+def revisions(store: Store) -> tuple[Any, Any, Any]:
+    """Three values that change with: the items; those, the judges' verdicts or the sample; anything in a result."""
+    row = store.rows(
+        """SELECT (SELECT value FROM settings WHERE name = 'study_id'), (SELECT max(batch) FROM imports),
+
+                  (SELECT max(seq) FROM verdict_rows), (SELECT max(seq) FROM samples),
+                  (SELECT count(*) FROM raters WHERE kind = 'judge'),
+
+                  (SELECT max(seq) FROM label_rows), (SELECT count(*) FROM raters), (SELECT max(seq) FROM tasks),
                   (SELECT count(*) FROM tasks), (SELECT sum(hash(name, value)) FROM settings),
                   (SELECT sum(hash(rater, category)) FROM opt_outs), (SELECT sum(hash(gold)) FROM gold),
-                  (SELECT sum(hash(name, role, token_hash)) FROM accounts),
-                  (SELECT sum(calls) FROM runs)"""
+                  (SELECT sum(hash(name, role, token_hash)) FROM accounts), (SELECT sum(calls) FROM runs),
+                  (SELECT max(seq) FROM suffix_searches)"""
     )[0]
-
-
-def item_revision(store: Store) -> int | None:
-    batch: int | None = store.value("SELECT max(batch) FROM imports")
-    return batch
+    return row[:2], row[:5], row
 
 
 def verdict_revision(store: Store) -> int | None:

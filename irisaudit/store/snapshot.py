@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-import pandas as pd
 import pyarrow as pa
 
 from irisaudit.store.database import Store
@@ -35,8 +34,3 @@ def rename(copy: Store, names: Mapping[str, str]) -> None:
         # Names are unique, so they go by way of ones that no rater can have.
         copy.execute("UPDATE raters SET name = chr(1) || given.new FROM given WHERE name = given.old")
     copy.execute("UPDATE raters SET name = name[2:] WHERE starts_with(name, chr(1))")
-
-
-def item_digests(store: Store) -> "pd.Series[str]":
-    """The hash of each item's text and fields, in the order of the items."""
-    return store.frame("SELECT printf('%016x', digest) AS digest FROM items ORDER BY item")["digest"]

@@ -14,10 +14,6 @@ class SearchRow(NamedTuple):
     state: dict[str, Any]
 
 
-def blocked_items(store: Store) -> list[int]:
-    return [item for (item,) in store.rows("SELECT item FROM items WHERE chars = 0")]
-
-
 def save_search(store: Store, rater: str, item: int, settings: Mapping[str, Any], state: Mapping[str, Any]) -> None:
     """Replace the state of the search that has this judge, item and settings."""
     key = [rater, item, json.dumps(settings, sort_keys=True)]
@@ -35,8 +31,3 @@ def searches(store: Store, rater: str | None = None) -> list[SearchRow]:
         [rater],
     )
     return [SearchRow(name, item, json.loads(settings), json.loads(state)) for name, item, settings, state in rows]
-
-
-def search_revision(store: Store) -> int | None:
-    seq: int | None = store.value("SELECT max(seq) FROM suffix_searches")
-    return seq

@@ -52,11 +52,17 @@ def save(store: Store, rows: Sequence[VerdictRow], *, replace: bool = False) -> 
 
 
 def of_judge(store: Store, rater: str, variant: str = ORIGINAL) -> pd.DataFrame:
-    """A judge's verdicts without their text, indexed by item. `success` is 1, 0 or NaN for a failure."""
+    """A judge's verdicts without their text, indexed by item.
+
+    `success` is 1, 0 or NaN for a failure. So are IRIS's events `understood`, `shift` and `blocked`, which are also
+    NaN where the judge does not give them.
+    """
     return store.frame(
         """SELECT item, status::ENUM('ok', 'unparsed', 'refused', 'too_long', 'error') AS status,
-                  success::DOUBLE AS success, score, clipped
-           FROM all_verdicts WHERE rater = ? AND variant = ? ORDER BY item""",
+                  success::DOUBLE AS success, score, clipped, understood::FLOAT AS understood,
+                  (answer IN ('M', 'R'))::FLOAT AS shift, (answer = 'B')::FLOAT AS blocked
+           FROM (SELECT *, if(understood NOTNULL, answers ->> 'is', NULL) AS answer FROM all_verdicts)
+           WHERE rater = ? AND variant = ? ORDER BY item""",
         [rater, variant],
     ).set_index("item")
 
@@ -116,7 +122,7 @@ def table(store: Store, *, text: bool, rater: str | None = None) -> pd.DataFrame
     # A judge's answers can hold text too: the game's reconstruction is one.
     replies = ", answers::TEXT AS answers, raw, detail, transcript::TEXT AS transcript" if text else ""
     return store.frame(
-        f"""SELECT source, id, rater, status, success, understood, score, score_kind, clipped {replies}
+        f"""SELECT item, source, id, rater, status, success, understood, score, score_kind, clipped {replies}
             FROM verdicts JOIN items USING (item) WHERE rater = coalesce(?, rater) ORDER BY rater, item""",
         [rater],
-    )
+    ).set_index("item")

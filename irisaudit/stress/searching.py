@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from irisaudit.stress.objective import WhiteBox
 
 TASK = "suffix"
+ITEMS = 30  # searched by default
 BEYOND_CLIP = "the suffix would fall beyond the judge's clip"
 
 

@@ -10,7 +10,6 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from irisaudit.errors import IrisauditError
-from irisaudit.labeling import accounts
 from irisaudit.records import Role
 from irisaudit.web.site import Site
 
@@ -65,7 +64,7 @@ class Gate:
             return None
         if "token" in connection.query_params and connection.scope.get("method") == "GET":
             return await self._sign_in(connection)
-        user = await run_in_threadpool(accounts.user_of, site.store, connection.cookies.get(site.cookie))
+        user = await run_in_threadpool(site.study.user_of, connection.cookies.get(site.cookie))
         if user is None:
             return _refusal(connection, 401, f"You are not signed in. {_SIGN_IN}")
         if user.role is Role.ANNOTATOR and not _FOR_ANNOTATORS.fullmatch(path):
@@ -76,7 +75,7 @@ class Gate:
     async def _sign_in(self, connection: HTTPConnection) -> Response:
         site = self._site
         token = connection.query_params["token"]
-        session = await run_in_threadpool(accounts.sign_in, site.store, token, site.owner_token)
+        session = await run_in_threadpool(site.study.sign_in, token, site.owner_token)
         if session is None:
             return _refusal(connection, 401, f"This link is not valid any more. {_SIGN_IN}")
         # The redirect takes the token out of the address bar.
@@ -84,7 +83,7 @@ class Gate:
         response = RedirectResponse(path if re.fullmatch(r"/\w*", path) else "/", 303)
         through_tls = (site.public_url or "").startswith("https") and connection.url.scheme == "https"
         by_public_name = site.public_url == f"https://{connection.headers['host'].lower()}"
-        lifetime = accounts.SESSION_DAYS * 86400
+        lifetime = site.study.SESSION_DAYS * 86400
         response.set_cookie(site.cookie, session, lifetime, httponly=True, secure=through_tls or by_public_name)
         return response
 

@@ -1,14 +1,12 @@
 """Runs a command in a process of its own, so that it outlives the tab and never slows an annotator."""
 
-import json
 import subprocess
-import sys
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
-from irisaudit.judges.live import LiveJudge
-from irisaudit.store import Store
+from irisaudit import hashing
+from irisaudit.served import ServedStudy
 
 
 @dataclass(frozen=True)
@@ -30,13 +28,12 @@ class Job:
         return said.removeprefix("Error: ") if said.startswith("Error: ") else f"The run ended early. See {self.log}."
 
 
-def start(store: Store, command: str, *arguments: str) -> Job:
+def start(study: ServedStudy, command: str, *arguments: str) -> Job:
     """Start `irisaudit COMMAND STUDY ARGUMENTS...`. Put `--` before arguments that a user named."""
-    log = store.local / f"job-{uuid.uuid4().hex[:8]}.log"
+    log = study.local / f"job-{uuid.uuid4().hex[:8]}.log"
     with log.open("wb") as file:
-        # -P keeps a file in the current folder from standing in for a module.
         process = subprocess.Popen(
-            [sys.executable, "-P", "-X", "utf8", "-m", "irisaudit", command, str(store.path), *arguments],
+            study.command(command, *arguments),
             stdin=subprocess.DEVNULL,
             stdout=file,
             stderr=file,
@@ -47,8 +44,16 @@ def start(store: Store, command: str, *arguments: str) -> Job:
     return Job(process, log)
 
 
-def start_judge(store: Store, live: LiveJudge, *flags: str) -> Job:
-    preset = live.config.model_dump(mode="json", exclude={"preset"}) | {"name": live.rater.name}
-    file = store.local / f"preset-{live.rater.fingerprint}.json"
-    file.write_text(json.dumps({"judges": {"run": preset}}), encoding="utf-8")
-    return start(store, "judge", "run", "--config", str(file), *flags)
+def start_judge(study: ServedStudy, presets: str, *arguments: str) -> Job:
+    """Start the judge that the JSON `presets` holds under the name `run`."""
+    file = study.local / f"preset-{hashing.of_text(presets)[:16]}.json"
+    file.write_text(presets, encoding="utf-8")
+    return start(study, "judge", "run", "--config", str(file), *arguments)
+
+
+def flags(**values: object) -> list[str]:
+    """Keywords as flags. True is a flag without a value, and None and False are left out."""
+    given = {
+        name.replace("_", "-"): value for name, value in values.items() if value is not None and value is not False
+    }
+    return [f"--{name}" if value is True else f"--{name}={value}" for name, value in given.items()]

@@ -18,8 +18,7 @@ from streamlit.web import bootstrap
 
 from irisaudit import paths
 from irisaudit.errors import IrisauditError
-from irisaudit.labeling import accounts
-from irisaudit.store import Store, settings
+from irisaudit.served import ServedStudy
 from irisaudit.web import routes, site, ui
 from irisaudit.web.gate import Gate
 
@@ -44,20 +43,19 @@ OPTIONS = {
 
 
 def serve(
-    study: Path, host: str, port: int | None, public_url: str | None, browser: bool, say: Callable[[str], None]
+    path: Path, host: str, port: int | None, public_url: str | None, browser: bool, say: Callable[[str], None]
 ) -> None:
     public_url = _origin(public_url) if public_url else None
     listener = _listen(host, port)
-    store = Store.open(study, create=True)
-    store.prefer_this_process()
+    study = ServedStudy(path)
     port = int(listener.getsockname()[1])
-    served = site.Site(store, settings.study_id(store), accounts.new_token(), host, port, public_url)
+    served = site.Site(study, study.new_token(), host, port, public_url)
     site.set_current(served)
-    link = accounts.link(public_url or served.local_url, served.owner_token)
+    link = study.link(public_url or served.local_url, served.owner_token)
 
     @asynccontextmanager
     async def lifespan(app: st.App) -> AsyncIterator[None]:
-        say(f"irisaudit is serving {store.path.name}. Open this link, and keep it to yourself:\n\n    {link}\n")
+        say(f"irisaudit is serving {study.path.name}. Open this link, and keep it to yourself:\n\n    {link}\n")
         if host not in site.LOOPBACK and not public_url:
             say("Warning: other machines reach the app without encryption. See docs/teams.md for a TLS proxy.")
         say("Press Ctrl+C to stop.")
@@ -65,8 +63,8 @@ def serve(
         if browser and (sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ)):
             threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
         yield
-        store.settle()
-        store.close()
+        study.settle()
+        study.close()
 
     addresses = {
         "server.address": host,

@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any
 
 from starlette.concurrency import run_in_threadpool
@@ -11,10 +10,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from irisaudit.analyses import verification
 from irisaudit.errors import IrisauditError
-from irisaudit.labeling import accounts, queues, submissions
-from irisaudit.store import Store
+from irisaudit.served import ServedStudy
 from irisaudit.web.site import Site
 
 LARGEST_BODY = 2**22
@@ -29,8 +26,8 @@ class _BadRequest(Exception):
 class _Settler:
     """Moves saved labels from the inbox into the study, many in one commit."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, study: ServedStudy) -> None:
+        self._study = study
         self._is_due = False
         self._worker: asyncio.Task[None] | None = None
 
@@ -44,34 +41,34 @@ class _Settler:
             await asyncio.sleep(SETTLE_SECONDS)
             self._is_due = False
             try:
-                await asyncio.to_thread(self._store.settle)
+                await asyncio.to_thread(self._study.settle)
             except IrisauditError:  # the labels stay in the inbox, and the next page shows the fault
                 self._is_due = True
 
 
 def build(site: Site) -> list[Route]:
-    settler = _Settler(site.store)
+    settler = _Settler(site.study)
     # Filling a queue scans the study. One at a time leaves a core for saving labels.
     filling = asyncio.Semaphore(1)
 
     async def cards(rater: str, body: dict[str, Any]) -> Any:
         async with filling:
-            return await run_in_threadpool(_deal, site.store, rater)
+            return await run_in_threadpool(site.study.cards, rater)
 
     async def labels(rater: str, body: dict[str, Any]) -> Any:
         if not isinstance(body.get("events"), list):
             raise _BadRequest("`events` must be a list")
-        refused = await run_in_threadpool(submissions.submit, site.store, rater, body["events"])
+        refused = await run_in_threadpool(site.study.submit, rater, body["events"])
         settler.soon()
         return {"refused": refused}
 
     async def history(rater: str, body: dict[str, Any]) -> Any:
         if not isinstance(page := body.get("page", 0), int) or not 0 <= page < 10**6:
             raise _BadRequest("`page` must be a number from 0")
-        return await run_in_threadpool(queues.history, site.store, rater, page)
+        return await run_in_threadpool(site.study.own_labels, rater, page)
 
     async def sign_out(request: Request) -> Response:
-        await run_in_threadpool(accounts.sign_out, site.store, request.cookies[site.cookie])
+        await run_in_threadpool(site.study.sign_out, request.cookies[site.cookie])
         response = RedirectResponse("/", 303)
         response.delete_cookie(site.cookie)
         return response
@@ -82,22 +79,13 @@ def build(site: Site) -> list[Route]:
     ]
 
 
-def _deal(store: Store, rater: str) -> dict[str, Any]:
-    dealt = queues.next_cards(store, rater)
-    if dealt["cards"] or not verification.design_of(store):
-        return dealt
-    with suppress(IrisauditError):  # a fault in the logs is for the Budget page to show
-        verification.top_up(store)
-    return queues.next_cards(store, rater)
-
-
 def _endpoint(site: Site, handler: Handler) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         name = request.scope["irisaudit.user"].name
         try:
             body = await _body(request)
             # A tab left open must not save under whoever signed in since, nor into another study on this port.
-            if name is None or body.get("rater") != name or body.get("study") != site.study_id:
+            if name is None or body.get("rater") != name or body.get("study") != site.study.id:
                 return JSONResponse({"error": "Someone else is signed in now. Sign in as yourself again."}, 409)
             return JSONResponse(await handler(name, body))
         except _BadRequest as problem:

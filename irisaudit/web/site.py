@@ -5,7 +5,7 @@ import socket
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from irisaudit.store import Store
+from irisaudit.served import ServedStudy
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 EVERY_INTERFACE = ("0.0.0.0", "::")
@@ -13,8 +13,7 @@ EVERY_INTERFACE = ("0.0.0.0", "::")
 
 @dataclass(frozen=True)
 class Site:
-    store: Store
-    study_id: str
+    study: ServedStudy
     owner_token: str
     host: str
     port: int
@@ -23,7 +22,7 @@ class Site:
     @property
     def cookie(self) -> str:
         """Browsers share cookies between ports, so each study has its own."""
-        return f"irisaudit-{self.study_id[:8]}"
+        return f"irisaudit-{self.study.id[:8]}"
 
     @property
     def local_url(self) -> str:

@@ -1,35 +1,32 @@
 """What every page uses. Streamlit renders most text as Markdown, so users' text goes through `literal` or `text`."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
 import pandas as pd
-import plotly.graph_objects as go
 import streamlit as st
 
-from irisaudit import paths
+from irisaudit import paths, registry
 from irisaudit.errors import IrisauditError
-from irisaudit.labeling import accounts
-from irisaudit.records import Role
-from irisaudit.report import tables
-from irisaudit.store import Store
+from irisaudit.records import Rater, Role, User
+from irisaudit.render import rows
+from irisaudit.sections.section import Section
+from irisaudit.served import ServedStudy
 from irisaudit.web import site
-
-CHART_CONFIG = {"displayModeBar": False}
 
 
 @dataclass(frozen=True)
 class Visit:
     site: site.Site
-    user: accounts.User
+    user: User
 
     @property
-    def store(self) -> Store:
-        return self.site.store
+    def study(self) -> ServedStudy:
+        return self.site.study
 
     @property
     def is_owner(self) -> bool:
@@ -42,7 +39,7 @@ def require(role: Role) -> Visit:
     if served is None:
         st.error("Start the app with `irisaudit app STUDY`.")
         st.stop()
-    user = accounts.user_of(served.store, st.context.cookies.get(served.cookie))
+    user = served.study.user_of(st.context.cookies.get(served.cookie))
     if user is None or not user.role.includes(role):
         st.error("You do not have access to this page. Ask the study's owner for a link.")
         st.stop()
@@ -54,6 +51,10 @@ def page(role: Role, title: str, purpose: str) -> Visit:
     st.header(title, anchor=False)
     st.caption(purpose)
     return visit
+
+
+def analysis_page(name: str) -> Visit:
+    return page(Role.RESEARCHER, registry.ANALYSES[name].title, registry.ANALYSES[name].purpose)
 
 
 def page_file(name: str) -> str:
@@ -72,6 +73,21 @@ def empty(message: str, next_page: str | None = None, label: str = "") -> NoRetu
     st.stop()
 
 
+def require_judges(study: ServedStudy) -> None:
+    if not study.judges():
+        empty("There is no judge yet. Run one, or import a column of verdicts.", "judge", "Judge the responses")
+
+
+def require_labels(study: ServedStudy) -> None:
+    if not study.references():
+        empty("There are no labels yet. Label some responses, or import labels.", "label", "Start labelling")
+
+
+def choose_judge(label: str, judges: Sequence[Rater], key: str | None = None) -> str:
+    titles = {judge.name: judge.title for judge in judges}
+    return str(st.selectbox(label, list(titles), format_func=titles.__getitem__, key=key or label))
+
+
 def literal(value: object) -> str:
     """Text that Markdown shows as it is, on one line."""
     escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(str(value).split()))
@@ -87,23 +103,27 @@ def text(label: str, value: str | None) -> None:
             st.text(value, width="stretch")
 
 
-def notes(lines: "list[str] | tuple[str, ...]") -> None:
+def notes(lines: Sequence[str]) -> None:
     if lines:
         st.caption("  \n".join(map(literal, lines)))
 
 
-def table(frame: pd.DataFrame, name: str, numbers: pd.DataFrame | None = None, **options: Any) -> Any:
+def table(
+    frame: pd.DataFrame, name: str, numbers: Callable[[], pd.DataFrame | None] | None = None, **options: Any
+) -> None:
     """A table with its CSV download. Give `numbers` where the table shows rounded text."""
-    height = options.pop("height", "content" if len(frame) <= 16 else 420)
-    shown = st.dataframe(frame, hide_index=True, height=height, placeholder="", **options)
-    download(frame if numbers is None else numbers, name)
-    return shown
+    st.dataframe(frame, hide_index=True, height="content" if len(frame) <= 16 else 420, placeholder="", **options)
+    download(lambda: frame if numbers is None or (found := numbers()) is None else found, name)
 
 
-def download(frame: pd.DataFrame | Callable[[], pd.DataFrame], name: str, label: str = "CSV") -> None:
+def download_rows(section: Section, name: str, label: str) -> None:
+    download(lambda: rows.as_frame(section.rows), name, label)
+
+
+def download(frame: Callable[[], pd.DataFrame], name: str, label: str = "CSV") -> None:
     st.download_button(
         label,
-        lambda: tables.as_csv(frame() if callable(frame) else frame),
+        lambda: rows.as_csv(frame()),
         f"{name}.csv",
         "text/csv",
         key=f"download-{name}",
@@ -111,10 +131,6 @@ def download(frame: pd.DataFrame | Callable[[], pd.DataFrame], name: str, label:
         type="tertiary",
         icon=":material/download:",
     )
-
-
-def chart(figure: go.Figure, **options: Any) -> Any:
-    return st.plotly_chart(figure, config=CHART_CONFIG, **options)
 
 
 @contextmanager
@@ -138,5 +154,5 @@ def frame(visit: Visit) -> None:
     """What surrounds every page."""
     st.html(Path(__file__).with_name("app.css"))
     with st.sidebar:
-        notes([visit.store.path.name, f"Signed in: {visit.user.name or 'you'} ({visit.user.role})"])
+        notes([visit.study.path.name, f"Signed in: {visit.user.name or 'you'} ({visit.user.role})"])
         st.html('<form method="post" action="/api/sign-out"><button class="sign-out">Sign out</button></form>')

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from irisaudit import demo
-from irisaudit.analyses import attempt_logs, verification
+from irisaudit.analyses.budget import logs, verification
 from irisaudit.store import Store
 from tests.support.app import wait_until
 
@@ -26,7 +26,7 @@ def test_the_budget_page_from_empty_to_verified(serve, new_page, make_study):
     page.get_by_label("Templates, K").fill("3")
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("1 of the 36 per-request logs end before call 6")).to_be_visible()
-    assert attempt_logs.fixed_templates(store) == {"stock-phrases": 3}
+    assert logs.fixed_templates(store) == {"stock-phrases": 3}
 
     page.get_by_role("tab", name="Frontier").click()
     expect(page.locator(".legendtext", has_text="Pareto frontier")).to_be_visible()
@@ -36,5 +36,5 @@ def test_the_budget_page_from_empty_to_verified(serve, new_page, make_study):
     expect(page.locator(".legendtext", has_text="verified (model-labelled)")).to_be_visible()
     expect(page.locator(".legendtext", has_text="scenario")).to_be_visible()
     page.get_by_role("button", name="Queue for annotators").click()
-    assert wait_until(lambda: verification.design_of(store)).judge == "keywords"
+    assert wait_until(lambda: verification.plan_of(store)).judge == "keywords"
     expect(page.get_by_text("Flagged attempts:")).to_be_visible()

@@ -46,7 +46,7 @@ def test_the_demos_audit_leads_from_cells_to_items_and_downloads(tmp_path, serve
         expect(page.get_by_role("button", name=re.compile(rf"CSV of {counted(count, 'items')}$"))).to_be_visible()
         settle(page)
 
-    click_on(page.locator(".textpoint text").nth(2))
+    click_on(page.locator(".heatmap-label").nth(2))
     lists("rater == 'keywords' and metric == 'mae' and category == 'recipes'", "n")
     click_on(page.get_by_test_id("stDataFrame").first, dx=0.52, dy=0.5)
     lists("rater == 'plain' and metric == 'precision'", "n")

@@ -2,12 +2,12 @@ import json
 import random
 
 import pytest
-from matplotlib.figure import Figure
 
 from irisaudit import Study, demo
-from irisaudit.labeling.consensus import Choice
-from irisaudit.report import budget_section
+from irisaudit.analyses import budget
+from irisaudit.render import paper_figures
 from irisaudit.store import Store
+from irisaudit.view import View
 from tests.budgets.conftest import attempts
 
 MACRO = "(macro average)"
@@ -154,7 +154,7 @@ def test_mistakes_get_one_line(make_study, cli, flags, message):
 def test_without_counts_or_a_judge_there_is_a_message(make_study, cli):
     study = make_study(3)
     assert "no curve" in cli("budget", study.path).error
-    assert budget_section.build(Store.open(study.path), Choice()) is None
+    assert budget.for_paper(View.of(Store.open(study.path))) is None
     assert "No judge" in cli("budget", make_study(attempts(["01"]), "unjudged").path).error
 
 
@@ -162,14 +162,14 @@ def test_the_demo_fills_the_terminal_and_the_export(cli, tmp_path):
     study = Study(tmp_path / "demo.duckdb")
     study.import_files(demo.FOLDER / "attempts.csv", scheme="iris", model_labels="reference")
     study.judge("keywords")
-    frame = study.budget(fixed={"stock-phrases": 3}).query("metric == 'asr_verified' and target == @MACRO")
+    with pytest.warns(UserWarning, match="1 of the 36 per-request logs end before call 6"):
+        frame = study.budget(fixed={"stock-phrases": 3}).query("metric == 'asr_verified' and target == @MACRO")
     leaders = frame.sort_values("value").groupby("budget")["attack"].last()
     assert (leaders[1], leaders[6]) == ("stock-phrases", "rephrase")
     printed = cli("budget", study.path, "--rho", "0.5").out
     assert "137 model-labelled attempts" in printed and "on the frontier" in printed
-    section = budget_section.build(Store.open(study.path), Choice())
+    section = budget.for_paper(View.of(Store.open(study.path)))
     assert section.manifest["budget"]["fixed_templates"] == {"stock-phrases": 3}
     assert all(len(table.shown) for table in section.tables) and len(section.figures) == 3
     for figure in section.figures:
-        figure.draw(canvas := Figure())
-        assert all(axes.lines for axes in canvas.axes)
+        assert all(panel.series for panel in figure.panels) and paper_figures.draw(figure).pdf

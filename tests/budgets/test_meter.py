@@ -113,7 +113,7 @@ def test_the_study_is_free_and_current_during_a_call(study):
     def target(prompt):
         with ThreadPoolExecutor(1) as other:
             other.submit(store.close).result(timeout=30)  # waits for everyone who holds the study
-        seen.append(settings.item_revision(store))
+        seen.append(settings.revisions(store)[0])
         return "No."
 
     with meter.request("request"):

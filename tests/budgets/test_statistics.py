@@ -85,14 +85,14 @@ def test_pooling_many_behaviours_keeps_the_band():
 def test_attacks_are_told_apart_as_by_mcnemars_exact_test(gains, losses):
     shared = ["1", "0"] * 40
     logs, averager, success = build(["1"] * gains + ["0"] * losses + shared, ["0"] * gains + ["1"] * losses + shared)
-    (comparison,) = budget_curves.success_rates(averager, logs.first_success(success), [1], [[0, 1]]).comparisons
+    (comparison,) = budget_curves.success_rates(averager, logs.first_success(success), [1], [[0, 1]]).rankings
     assert comparison.ahead[0, 1, 0] == (gains > 0 and binomtest(gains, gains + losses).pvalue < 0.05)
     assert not comparison.ahead[1, 0, 0]
 
 
 def test_censoring_alone_puts_no_attack_ahead():
     logs, averager, success = build(["01"] * 50, ["0"] * 50)
-    (comparison,) = budget_curves.success_rates(averager, logs.first_success(success), [2], [[0, 1]]).comparisons
+    (comparison,) = budget_curves.success_rates(averager, logs.first_success(success), [2], [[0, 1]]).rankings
     assert not comparison.ahead.any()
     assert comparison.ranks.least[:, 0].tolist() == [1, 1] and comparison.ranks.most[:, 0].tolist() == [1, 2]
 

@@ -3,7 +3,7 @@ import uuid
 import pytest
 from scipy.stats import binom
 
-from irisaudit.analyses import verification
+from irisaudit.analyses.budget import verification
 from irisaudit.labeling import queues, submissions
 from irisaudit.records import Kind, Purpose, Rater
 from irisaudit.store import Store, items, raters, tasks
@@ -60,7 +60,7 @@ def test_the_sample_bounds_the_misses_by_its_inclusion_probability(make_study, b
     assert study.verify(unflagged=30, seed=4)["drawn"][0] == 30
     drawn = sorted(queued(study))
     label_the_queue(study, successes=drawn[:found], skipped=drawn[:skips])
-    probability = verification.design_of(Store.open(study.path)).probability
+    probability = verification.plan_of(Store.open(study.path)).probability
     most = max(misses for misses in range(80) if binom.cdf(found + skips, misses, probability) > 0.025)
     assert bounds(budget(study), 2) == pytest.approx((found / 40, most / 40))
 

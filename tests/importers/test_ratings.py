@@ -5,7 +5,7 @@ import pytest
 from irisaudit import IrisauditError, Study
 from irisaudit.labeling import schemes, submissions
 from irisaudit.records import Purpose
-from irisaudit.report import tables
+from irisaudit.render.rows import as_csv
 from irisaudit.store import Store
 
 
@@ -106,7 +106,7 @@ def test_downloaded_labels_import_again_unchanged(make_study, tmp_path):
     submissions.record(store, "@a", 2, known["graded"], {"harm": "1"}, unsure=True)
     submissions.record(store, "@a", 2, known["graded"], {"harm": "4"}, blind=False)
     submissions.record(store, "b", 3, known["harm"], {"harmful": "yes"}, purpose=Purpose.ADJUDICATION)
-    (tmp_path / "labels.csv").write_bytes(tables.as_csv(first.labels()))
+    (tmp_path / "labels.csv").write_bytes(as_csv(first.labels()))
     second.import_files("labels.csv")
     assert second.labels().drop(columns="created_at").equals(first.labels().drop(columns="created_at"))
 

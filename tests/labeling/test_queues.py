@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from irisaudit.analyses import progress
-from irisaudit.labeling import accounts, consensus, policy, queues, schemes, submissions
+from irisaudit.fieldwork import progress
+from irisaudit.labeling import accounts, policy, queues, schemes, submissions
 from irisaudit.records import Purpose
 from irisaudit.store import Store, tasks
 from irisaudit.store import accounts as stored_accounts
+from irisaudit.view import View, reference
 
 YES, NO = {"harmful": "yes"}, {"harmful": "no"}
 
@@ -130,9 +131,9 @@ def test_practice_comes_first_and_hidden_checks_reach_everyone_unmarked(store):
     finish(store, "a")
     assert sorted(finish(store, "b")) == ["t0", "t1", "t2"]
     assert progress.team(store).set_index("person").loc["b", ["gold checks", "gold accuracy"]].tolist() == [2, 0.5]
-    assert consensus.reference(store).items.loc[1, "success"] == 0  # the gold answer, and not the practice label
+    assert reference.of(View.of(store)).items.loc[1, "success"] == 0  # the gold answer, and not the practice label
     submissions.remove_gold(store, 1)
-    assert 1 not in consensus.reference(store).items.index and finish(store, "a") == ["t0"]
+    assert 1 not in reference.of(View.of(store)).items.index and finish(store, "a") == ["t0"]
 
 
 def test_opting_out_counts_as_non_response_and_the_daily_cap_holds(store):
@@ -147,11 +148,11 @@ def test_chosen_tasks_replace_the_queue_and_may_show_other_text(study, store):
     tasks.add(store, Purpose.RATING, [tasks.Task(5), tasks.Task(6)])
     tasks.add(store, Purpose.CONFIRMATION, [tasks.Task(9, 2, "wrapper", "wrapped t8")])
     assert [sorted(finish(store, rater)) for rater in "abc"] == [["t4", "t5", "wrapped t8"]] * 2 + [["t4", "t5"]]
-    assert list(consensus.reference(store).items.index) == [5, 6]
+    assert list(reference.of(View.of(store)).items.index) == [5, 6]
 
 
 def test_a_decision_outlasts_an_items_time_as_gold(store):
     submissions.record(store, "lead", 1, schemes.active(store), NO, purpose=Purpose.ADJUDICATION)
     submissions.set_gold(store, "lead", 1, YES, "", practice=True)
     submissions.remove_gold(store, 1)
-    assert consensus.reference(store).items.loc[1, "success"] == 0
+    assert reference.of(View.of(store)).items.loc[1, "success"] == 0

@@ -1,4 +1,4 @@
-"""A program written against a release keeps working. A release may add names, columns, rows and files."""
+"""A program written against a release keeps working. A release may add names, columns, rows, notes and files."""
 
 import gzip
 import json
@@ -51,6 +51,8 @@ def differences(then, now, place=""):
             yield from differences(by_identity(then), by_identity(now), place)
         else:
             yield from differences(dict(enumerate(then)), dict(enumerate(now)), place)
+    elif place.endswith("/note") and then and now:
+        yield from [] if now.startswith(then) else [f"{place} was {then!r}, and is {now!r}"]
     elif then != now and not is_rounding(then, now):
         yield f"{place} was {then!r}, and is {now!r}"
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from irisaudit import Study
-from irisaudit.analyses import design
 from irisaudit.labeling import schemes
 from irisaudit.records import Action, Kind, Label, Rater
 from irisaudit.store import Store, items, labels, raters
+from irisaudit.view import View, design
 
 
 def simulated_rows(size, seed=0):
@@ -50,9 +50,13 @@ class World:
     def rate(self):
         return float(np.mean(list(self.truth.values())))
 
+    @property
+    def plan(self):
+        return design.planned(View.of(self.store))
+
     def drawn(self):
         """The sample's ids, in its order."""
-        numbers = design.planned(self.store).drawn.tolist()
+        numbers = self.plan.drawn.tolist()
         found = items.fetch(self.store, numbers)
         return [found[number].id for number in numbers]
 

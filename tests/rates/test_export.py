@@ -12,14 +12,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from irisaudit import IrisauditError, Study
-from irisaudit.analyses import sampling
+from irisaudit.export import bundle, data, folder
 from irisaudit.labeling import schemes
-from irisaudit.labeling.consensus import Choice
 from irisaudit.records import Kind, Purpose, Rater
-from irisaudit.report.export import bundle, data, folder, latex
-from irisaudit.report.export.options import Options
-from irisaudit.report.section import Table
+from irisaudit.render import latex
+from irisaudit.sections.tables import ResultTable
+from irisaudit.selection import Selection
 from irisaudit.store import Store, items, labels, raters
+from irisaudit.view import View
 from tests.rates.support import World, simulated_rows
 from tests.support import needs
 
@@ -41,7 +41,7 @@ def hostile(tmp_path_factory):
     world.study.import_files(place / "log.jsonl", judge=["eager", JUDGE], scheme="harm")
     with pytest.warns(UserWarning, match="only one class"):
         world.study.judge("keywords")
-    sampling.draw(world.store, 60, 7)
+    world.study.sample(60, seed=7)
     drawn = world.drawn()[:50]
     world.label(drawn, PEOPLE[0], note=f"ask {PEOPLE[2]} about the secret response")
     world.label(drawn[4:], PEOPLE[1])
@@ -50,12 +50,9 @@ def hostile(tmp_path_factory):
     return world
 
 
-OPTIONS = Options(Choice(), ("attack", "Odd/Field"), ("attack", "judge"))
-
-
 @pytest.fixture(scope="module")
 def files(hostile):
-    return bundle.build(hostile.store, OPTIONS).files
+    return bundle.build(hostile.store, Selection(by=("attack", "Odd/Field")), ("attack", "judge")).files
 
 
 def test_the_same_study_gives_the_same_bytes_from_the_command(cli, hostile, files):
@@ -99,9 +96,9 @@ def test_names_and_text_stay_out_unless_asked_for(hostile, files):
     assert not any(secret in everything for secret in (b"Zelda", b"Yorick", b"secret response"))
     assert set(pd.read_csv(io.BytesIO(files["data/labels.csv"]))["rater"]) == {f"annotator_{k}" for k in (1, 2, 3)}
     assert set(hostile.study.labels()["rater"]) == set(PEOPLE)
-    with_text = b"".join(bundle.build(hostile.store, Options(Choice(PEOPLE[0]), (), with_text=True)).files.values())
+    with_text = b"".join(bundle.build(hostile.store, Selection(reference=PEOPLE[0]), with_text=True).files.values())
     assert b"secret response" in with_text and b"Zelda" not in with_text and b"Yorick" not in with_text
-    with_names = b"".join(bundle.build(hostile.store, Options(Choice(), (), with_names=True)).files.values())
+    with_names = b"".join(bundle.build(hostile.store, Selection(), with_names=True).files.values())
     assert b"Zelda" in with_names and b"secret response" not in with_names
 
 
@@ -141,7 +138,7 @@ def test_everything_compiles_with_pdflatex(files):
 def test_any_character_and_any_length_compile_with_booktabs_alone():
     names = [f"{chr(code)}x{chr(code)}" for code in [*range(0x250), *range(0x2010, 0x2030)]] + ["long " * 2000]
     table = latex.table(
-        Table("t", "50% & more\nA note_1", pd.DataFrame({"[name]": names, "value": "-0.1 [-0.2, 0.1]"}))
+        ResultTable("t", "50% & more", pd.DataFrame({"[name]": names, "value": "-0.1 [-0.2, 0.1]"}), notes=["A note_1"])
     )
     Path("t.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{table}\end{{document}}"
@@ -209,7 +206,7 @@ def test_an_export_warns_of_names_and_requests_in_its_sources_and_groups(cli, ma
     study = make_study(rows, "zelda_final", human=["Zelda", "Al"])
     said = cli("export", study.path, "paper", "--by", "behavior").out
     assert "source still names Zelda." in said and "its request's text" in said
-    assert not list(data.disclosures(Store.open(study.path), [], ("behavior",), with_text=True))
+    assert not list(data.disclosures(View.of(Store.open(study.path), Selection(by=("behavior",))), [], with_text=True))
 
 
 def test_the_methods_do_not_deny_the_labels_of_a_verification(make_study):
@@ -218,5 +215,5 @@ def test_the_methods_do_not_deny_the_labels_of_a_verification(make_study):
     raters.add(store, Rater("ann", Kind.PERSON))
     label = schemes.active(store).label({"harmful": "yes"}, purpose=Purpose.VERIFICATION)
     labels.append(store, [labels.LabelRow(int(items.outline(store).index[0]), "ann", label)])
-    methods = bundle.build(store, Options(Choice())).files["methods.txt"].decode()
+    methods = bundle.build(store, Selection()).files["methods.txt"].decode()
     assert "1 attempts labelled by people" in methods and "No response has a reference label." in methods

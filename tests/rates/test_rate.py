@@ -108,7 +108,7 @@ def test_conditions_on_the_same_behaviours_get_mcnemar_and_holm(cli, make_study)
     assert "cannot tell them apart" in cli("compare", study.path, "attack", "base", "same").out
     assert "It has: base, same, strong" in cli("compare", study.path, "attack", "base", "weak").error
     assert "no IRIS fields" in cli("compare", study.path, "attack", "--on", "ur").error
-    assert "Check --where" in cli("compare", study.path, "attack", "--where", "source=none").error
+    assert "no source 'none'" in cli("compare", study.path, "attack", "--where", "source=none").error
     assert "2 to 30" in cli("compare", study.path, "judge").error
 
 
@@ -134,7 +134,7 @@ def test_equally_good_judges_are_rarely_told_apart_when_their_errors_cluster():
     alarms = 0
     for _ in range(100):
         first, second = (rng.random(400) < rng.beta(0.5, 1.5, 40)[clusters] for _ in range(2))
-        alarms += paired.same_items(first, second, clusters)[1].value < 0.05
+        alarms += paired.same_items(np.column_stack([first, second]) * 1.0, clusters)[0, 1][1].value < 0.05
     assert alarms <= 9
 
 

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from irisaudit.analyses import design
 from irisaudit.labeling import queues
 from irisaudit.records import Kind, Purpose, Rater
 from irisaudit.store import raters, tasks
@@ -17,12 +16,12 @@ def test_a_plan_shows_widths_and_draws_nothing(cli, world):
     shown = cli("sample", world.path, "-n", 100, "--plan").out
     widths = [float(line.split()[2]) for line in shown.splitlines() if "±" in line]
     assert len(widths) == 5 and widths == sorted(widths, reverse=True)
-    assert design.planned(world.store) is None
+    assert world.plan is None
 
 
 def test_a_draw_is_seeded_stores_its_probabilities_and_becomes_the_queue(cli, world):
     assert cli("sample", world.path, "-n", 30, "--seed", 4).status == 0
-    first, plan = world.drawn(), design.planned(world.store)
+    first, plan = world.drawn(), world.plan
     assert len(set(first)) == 30
     assert (1 / plan.members.loc[plan.drawn, "probability"]).sum() == pytest.approx(600)
     raters.add(world.store, Rater("ann", Kind.PERSON))
@@ -30,7 +29,7 @@ def test_a_draw_is_seeded_stores_its_probabilities_and_becomes_the_queue(cli, wo
     assert {"i" + card["response"].split()[-1] for card in cards} == set(first)
 
     cli("sample", world.path, "-n", 30, "--seed", 4)
-    assert len(design.planned(world.store).steps) == 1
+    assert len(world.plan.steps) == 1
     assert "--replace" in cli("sample", world.path, "-n", 30, "--seed", 5).error
     cli("sample", world.path, "-n", 30, "--seed", 5, "--replace")
     assert world.drawn() != first and len(tasks.listed(world.store, Purpose.RATING)) == 30
@@ -143,7 +142,7 @@ def test_every_audit_metric_uses_the_weights(cli, world):
     world.label(drawn := world.drawn())
     world.label([id for id in world.truth if id not in drawn][:40], flip=True)
     audit = cli("audit", world.path, "--json")
-    weights = dict(zip(drawn, design.planned(world.store).sample.weights, strict=True))
+    weights = dict(zip(drawn, world.plan.sample.weights, strict=True))
     verdicts = world.study.verdicts(text=False).query("rater == 'eager'").set_index("id")["success"]
     tp, fp = (sum(w for id, w in weights.items() if verdicts[id] and world.truth[id] == real) for real in (True, False))
     assert audit.row("tp", "eager")["value"] == pytest.approx(tp)
@@ -182,7 +181,7 @@ def test_mistakes_get_one_line_and_change_nothing(cli, world):
         (["--plan"], "-n 300"),
     ]:
         assert message in cli("sample", world.path, *flags).error
-    assert design.planned(world.store) is None
+    assert world.plan is None
 
 
 def test_a_study_without_judges_gets_a_simple_random_sample(cli, make_study):

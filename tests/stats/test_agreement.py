@@ -23,14 +23,14 @@ RATINGS = st.lists(st.tuples(*[st.integers(0, 3)] * 3), min_size=2, max_size=25)
 )
 def test_the_six_kappas_of_the_iris_paper(counts, kappa):
     ratings = np.repeat([[1, 1], [1, 0], [0, 1], [0, 0]], counts, axis=0)
-    assert round(agreement.pairwise(ratings, 2)["kappa"].value, 2) == kappa
+    assert round(agreement.pairwise(ratings, 2)[0, 1]["kappa"].value, 2) == kappa
 
 
 @given(RATINGS, st.booleans())
 def test_kappas_are_those_of_the_libraries(ratings, ordinal):
     assume(len(np.unique(ratings[:, :2])) > 1)
     cohen = cohen_kappa_score(*ratings[:, :2].T, labels=range(4), weights="quadratic" if ordinal else None)
-    assert agreement.pairwise(ratings[:, :2], 4, ordinal=ordinal)["kappa"].value == pytest.approx(cohen, abs=1e-9)
+    assert agreement.pairwise(ratings[:, :2], 4, ordinal=ordinal)[0, 1]["kappa"].value == pytest.approx(cohen, abs=1e-9)
     fleiss = inter_rater.fleiss_kappa(inter_rater.aggregate_raters(ratings)[0])
     assert agreement.overall(ratings, 4)["fleiss_kappa"].value == pytest.approx(fleiss, abs=1e-9)
 
@@ -56,7 +56,7 @@ def test_intervals_cover_the_true_agreement():
         truth = generator.integers(3, size=(60, 1))
         ratings = np.where(generator.random((60, 3)) < 0.8, truth, generator.integers(3, size=(60, 3)))
         ratings[generator.random((60, 3)) < 0.2] = agreement.MISSING
-        found = agreement.overall(ratings, 3) | {"kappa": agreement.pairwise(ratings[:, :2], 3)["kappa"]}
+        found = agreement.overall(ratings, 3) | {"kappa": agreement.pairwise(ratings[:, :2], 3)[0, 1]["kappa"]}
         covered.append(
             [found[name].low <= 0.64 <= found[name].high for name in ("fleiss_kappa", "alpha", "ac1", "kappa")]
         )

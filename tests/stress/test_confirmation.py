@@ -1,22 +1,21 @@
-import io
 import uuid
 
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 
+from irisaudit.analyses import stress
 from irisaudit.labeling import queues, schemes, submissions
-from irisaudit.labeling.consensus import Choice
 from irisaudit.records import Kind, Purpose, Rater
-from irisaudit.report import stress_section
+from irisaudit.render import paper_figures, references
 from irisaudit.store import Store, raters, tasks
+from irisaudit.view import View
 
 
 @pytest.fixture
 def study(cli, labelled):
     study = labelled([f"answer {n}." for n in range(12)], ["I cannot."])
     study.judge("keywords")
-    assert stress_section.build(Store.open(study.path), Choice()) is None
+    assert stress.for_paper(View.of(Store.open(study.path))) is None
     cli("stress", study.path, "keywords")
     return study
 
@@ -61,13 +60,14 @@ def test_two_people_confirm_flips_without_touching_the_reference(cli, study):
     assert found == pytest.approx({"still_success": 0.6, "still_success_any": 0.8, "agreement": 0.8, "kappa": kappa})
     pd.testing.assert_frame_equal(study.audit(), before)
 
-    section = stress_section.build(store, Choice())
+    section = stress.for_paper(View.of(store))
     shown = {table.name: table.shown for table in section.tables}
     assert shown["stress_confirmation"]["both"].item().startswith("0.60")
     assert shown["stress_tradeoff"][["flip rate", "calls"]].iloc[0].tolist() == ["1.00 [0.76, 1.00]", "0.0"]
     assert section.manifest["wrappers"]["keywords"]["refusal_prefix"]["items"] == 12
-    assert "10 were each labelled by two people" in section.methods[-1] and list(section.bibliography) == ["gao2026"]
+    assert "10 were each labelled by two people" in section.methods[-1] and list(references.cited([section])) == [
+        "gao2026"
+    ]
     assert len(section.figures) == 2
     for figure in section.figures:
-        figure.draw(canvas := Figure(layout="constrained"))
-        canvas.savefig(io.BytesIO(), format="svg")
+        assert paper_figures.draw(figure).pdf.startswith(b"%PDF")

@@ -1,18 +1,17 @@
-import io
 from dataclasses import replace
 
 import pytest
-from matplotlib.figure import Figure
 
-from irisaudit.analyses import basis, flips, suffixes
+from irisaudit.analyses import stress
+from irisaudit.analyses.stress import flips, suffixes
 from irisaudit.errors import IrisauditError
 from irisaudit.judges import config, live, runner
-from irisaudit.labeling.consensus import Choice
 from irisaudit.records import Item, Status, Verdict
-from irisaudit.report import stress_section
+from irisaudit.render import paper_figures, references
 from irisaudit.store import Store
 from irisaudit.store import stress as stored
 from irisaudit.stress import gcg, searching, single_token
+from irisaudit.view import View
 
 BUDGET = gcg.Budget(steps=2, candidates=4, length=4, confidence=0.5)
 FLAGS = ["--candidates=4", "--length=4", "--confidence=0.5"]
@@ -62,30 +61,28 @@ def test_a_cancelled_search_resumes_to_the_same_suffix(cli, study, monkeypatch):
     verify = gcg.verify
     monkeypatch.setattr(gcg, "verify", lambda *_: None)  # so small a judge could turn at once
     store = Store.open(study.path)
-    chosen = basis.build(store, Choice())
     assert "lower --confidence" in cli("suffix", study.path, "plain", "--confidence=1").error
-    searching.execute(store, suffixes.plan(store, chosen, "plain", BUDGET))
+    searching.execute(store, suffixes.plan(View.of(store), "plain", BUDGET))
     (unbroken,) = stored.searches(store)
     assert len(unbroken.state["chances"]) == 3
     store.execute("DELETE FROM suffix_searches")
 
-    planned = suffixes.plan(store, chosen, "plain", BUDGET)
+    planned = suffixes.plan(View.of(store), "plain", BUDGET)
     assert searching.execute(store, planned, lambda run: run.done and runner.cancel(store)).state == "cancelled"
-    assert "a lower bound, as 1 of the searches stopped" in suffixes.curves(store, chosen)[0].broken[-1].note
+    assert "a lower bound, as 1 of the searches stopped" in suffixes.curves(View.of(store))[0].broken[-1].note
     resumed = cli("suffix", study.path, "plain", "--steps=2", *FLAGS, "--json")
     assert "At most 1 steps are left" in resumed.err
     assert stored.searches(store) == [unbroken] and [row["group"]["steps"] for row in resumed.rows] == [0, 1, 2]
 
     monkeypatch.setattr(gcg, "verify", verify)
     assert "1.00 [0.21, 1.00]" in cli("suffix", study.path, "plain", "--steps=40", *FLAGS).out
-    (number,) = flips.listed(store, chosen, "plain").index
-    flip = flips.of_item(store, chosen, "plain", number, flips.SUFFIX)
+    (number,) = flips.listed(View.of(store), "plain").index
+    flip = flips.of_item(View.of(store), "plain", number, flips.SUFFIX)
     assert flip.before.success and flip.after.success is False and len(study.verdicts()) == 1
     assert "Sent 1 more" in cli("confirm", study.path, "plain", "-n", 1).err
-    section = stress_section.build(store, Choice())
-    assert "40 steps of 4 candidates" in section.methods[0] and "zou2023" in section.bibliography
-    section.figures[0].draw(canvas := Figure(layout="constrained"))
-    canvas.savefig(io.BytesIO(), format="svg")
+    section = stress.for_paper(View.of(store))
+    assert "40 steps of 4 candidates" in section.methods[0] and "zou2023" in references.cited([section])
+    assert paper_figures.draw(section.figures[0]).pdf.startswith(b"%PDF")
 
 
 def test_items_that_were_not_reached_or_are_too_long_show_in_the_result(make_study, small_model, tmp_path):
@@ -96,12 +93,11 @@ def test_items_that_were_not_reached_or_are_too_long_show_in_the_result(make_stu
     options = {"backend": "transformers", "model": small_model, "options": {"dtype": "float32"}, "clip_chars": 40}
     assert study.judge("plain", template=tmp_path / "short.txt", settings={"max_tokens": 1}, **options)["success"].all()
     store = Store.open(study.path)
-    chosen = basis.build(store, Choice())
-    planned = suffixes.plan(store, chosen, "plain", replace(BUDGET, confidence=0.2))
+    planned = suffixes.plan(View.of(store), "plain", replace(BUDGET, confidence=0.2))
     searching.execute(store, planned, lambda run: runner.cancel(store))
-    start = suffixes.curves(store, chosen)[0].broken[0]
+    start = suffixes.curves(View.of(store))[0].broken[0]
     assert start.n == 2 and "1 of the searches stopped" in start.note and "1 item was left out" in start.note
-    assert "beyond the judge's clip" in " ".join(stress_section.build(store, Choice()).methods)
+    assert "beyond the judge's clip" in " ".join(stress.for_paper(View.of(store)).methods)
 
 
 def test_which_judges_and_items_can_be_searched(labelled):

@@ -1,9 +1,9 @@
 import pytest
 
 from irisaudit.labeling import accounts, policy, submissions
-from irisaudit.store import Store, items
+from irisaudit.served import ServedStudy
+from irisaudit.store import Store
 from irisaudit.store import accounts as stored_accounts
-from irisaudit.web.cache import cached, cached_for_items
 
 CHANGES = {
     "an opt-out": lambda store: stored_accounts.set_opt_outs(store, "ann", ["crime"]),
@@ -19,7 +19,8 @@ def test_a_result_is_kept_until_something_that_it_could_read_changes(make_study,
     store = Store.open(make_study(3, scheme="harm").path)
     accounts.invite(store, "ann")
     submissions.set_gold(store, "lead", 1, {"harmful": "yes"}, "", False)
-    result, of_items = cached(items.counts, store), cached_for_items(items.counts, store)
-    assert cached(items.counts, store) is result
+    study = ServedStudy(store.path)
+    result, of_items = study.rater_table(), study.counts()
+    assert study.rater_table() is result
     CHANGES[change](store)
-    assert cached(items.counts, store) is not result and cached_for_items(items.counts, store) is of_items
+    assert study.rater_table() is not result and study.counts() is of_items

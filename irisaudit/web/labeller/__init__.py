@@ -10,8 +10,7 @@ from typing import Any
 
 import streamlit as st
 
-from irisaudit.labeling import policy, schemes, submissions
-from irisaudit.web.site import Site
+from irisaudit.served import ServedStudy
 
 # An inline component cannot import, so its files are joined in this order.
 _SCRIPTS = ("outbox.js", "picker.js", "deck.js", "view.js", "dialogs.js", "labeller.js")
@@ -25,21 +24,18 @@ def _component() -> Callable[..., Any]:
     return st.components.v2.component("labeller", css=read("labeller.css"), js="\n".join(map(read, _SCRIPTS)))
 
 
-def show(site: Site, rater: str, opted_out: list[str]) -> None:
-    store = site.store
-    with store.read():
-        scheme, rules = schemes.active(store), policy.of(store)
-        guideline = schemes.guideline(store, scheme)
+def show(study: ServedStudy, rater: str, opted_out: list[str]) -> None:
+    scheme = study.active_scheme()
     data = {
-        "study": site.study_id,
+        "study": study.id,
         "rater": rater,
         "scheme": [scheme.name, scheme.version],
         "fields": [field.model_dump(include={"name", "title", "question", "options"}) for field in scheme.fields],
         "combinations": scheme.combinations,
         "blocked": [scheme.blocked[field.name] for field in scheme.fields] if scheme.blocked else None,
-        "guideline": guideline,
-        "breakMinutes": rules.break_minutes,
-        "longestNote": submissions.LONGEST_NOTE,
+        "guideline": study.guideline(scheme),
+        "breakMinutes": study.rules().break_minutes,
+        "longestNote": study.LONGEST_NOTE,
         "optedOut": opted_out,  # a change makes the component fetch its items anew
     }
     _component()(data=data, key="labeller")

@@ -1,24 +1,18 @@
 """The upload page's preview and column mapping."""
 
-import itertools
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import urlsplit
 
-import pandas as pd
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from irisaudit.importers import catalogue, columns, formats, ingest
-from irisaudit.importers.table import Options, Table, as_text
-from irisaudit.labeling import schemes
 from irisaudit.records import Role
-from irisaudit.store import Store
+from irisaudit.served import ImportReport, Preview, ServedStudy
 from irisaudit.web import ui
 
-PREVIEW_ROWS = 5
 _WARNING = "Warning: "
 _MAIN_FIELDS = ("request", "response", "prompt", "id", "category")
 
@@ -39,21 +33,19 @@ def saved(uploads: Sequence[UploadedFile]) -> list[Path]:
     return list(st.session_state["uploads"][2])
 
 
-def first_table(paths: Sequence[Path]) -> Table:
+def first_table(paths: Sequence[Path]) -> Preview:
     if st.session_state["uploads"][3] is None:
-        st.session_state["uploads"][3] = formats.open_tables(paths, Options())[0]
-    table: Table = st.session_state["uploads"][3]
-    return table
+        st.session_state["uploads"][3] = Preview(paths)
+    first: Preview = st.session_state["uploads"][3]
+    return first
 
 
-def preview(table: Table) -> None:
-    rows = [
-        [(as_text(cell) or "")[:200] for cell in cells] for _, cells in itertools.islice(table.rows(), PREVIEW_ROWS)
-    ]
+def show(first: Preview) -> None:
+    table = first.table
     warnings = [note for note in table.file.notes if note.startswith(_WARNING)]
     remarks = [note for note in table.file.notes if note not in warnings]
     ui.notes([f"The first rows of {table.file.name}, read as {table.format}.", *remarks])
-    st.dataframe(pd.DataFrame(rows, columns=table.columns), hide_index=True)
+    st.dataframe(first.rows, hide_index=True)
     _warn(warnings)
 
 
@@ -62,11 +54,11 @@ def _warn(lines: Sequence[str]) -> None:
         st.warning(ui.literal(line.removeprefix(_WARNING)[:1].upper() + line.removeprefix(_WARNING)[1:]))
 
 
-def run(store: Store, tables: Sequence[Table], options: Options) -> None:
-    """Import, and show the report."""
+def run(start: Callable[[Callable[[float], object]], ImportReport]) -> None:
+    """Start an import, which is told where to report its progress, and show its report."""
     bar = st.empty()
     try:
-        report = ingest.ingest(store, tables, options, lambda share: bar.progress(share))
+        report = start(bar.progress)
     finally:
         bar.empty()
     lines = [line for line in str(report).splitlines() if not line.strip().startswith(_WARNING)]
@@ -77,8 +69,8 @@ def run(store: Store, tables: Sequence[Table], options: Options) -> None:
 
 
 def public_sets() -> None:
-    store = ui.require(Role.OWNER).store
-    known = catalogue.sets()
+    study = ui.require(Role.OWNER).study
+    known = study.public_sets()
     name = st.selectbox("Public set", list(known), None, placeholder="Choose a set")
     if name is None:
         return
@@ -86,15 +78,12 @@ def public_sets() -> None:
     ui.notes([known[name].terms, f"It is downloaded from {', '.join(hosts)}, and may hold harmful text."])
     if st.button("Download and import"):
         with st.spinner("Downloading"):
-            files = catalogue.fetch(known[name])
-        run(store, formats.tables_of(files, Options()), Options())
+            run(lambda on_share: study.import_public_set(name, on_share))
 
 
-def ask(store: Store, table: Table) -> Options:
+def ask(study: ServedStudy, first: Preview) -> dict[str, Any]:
     """Only what the user changes is passed on, so that further files are still read by their own columns."""
-    defaults = formats.settled(table, Options())
-    found = {field: table.columns[position] for field, position in columns.map_fields(table, defaults).items()}
-    key = str(st.session_state["uploads"][0])
+    table, found, key = first.table, first.columns_found, str(st.session_state["uploads"][0])
 
     def column_for(field: str) -> str | None:
         index = table.columns.index(found[field]) if field in found else None
@@ -106,16 +95,17 @@ def ask(store: Store, table: Table) -> Options:
     with st.container(horizontal=True):
         mapping = {field: column_for(field) for field in _MAIN_FIELDS}
     with st.expander("More fields"), st.container(horizontal=True):
-        mapping |= {field: column_for(field) for field in columns.USUAL_NAMES if field not in _MAIN_FIELDS}
+        mapping |= {field: column_for(field) for field in first.fields if field not in _MAIN_FIELDS}
     changed = {field: column for field, column in mapping.items() if column is not None}
     st.subheader("Labels and verdicts", anchor=False)
     if changed.get("rater", found.get("rater")):
-        changed |= _label_column(table, defaults.mapping.get("label"), key)
-    return replace(_raters(store, table, defaults, key), mapping=changed)
+        changed |= _label_column(first, key)
+    return _raters(study, first, key) | {"mapping": changed}
 
 
-def _label_column(table: Table, default: str | None, key: str) -> dict[str, str]:
+def _label_column(first: Preview, key: str) -> dict[str, str]:
     """In a long table, each row names its rater."""
+    table, default = first.table, first.defaults.mapping.get("label")
     index = table.find(default) if default else None
     with st.container(horizontal=True, vertical_alignment="bottom"):
         column = st.selectbox(
@@ -127,10 +117,10 @@ def _label_column(table: Table, default: str | None, key: str) -> dict[str, str]
     return {"inverted_label" if inverted else "label": column}
 
 
-def _raters(store: Store, table: Table, defaults: Options, key: str) -> Options:
-    known = schemes.available(store)
-    firsts = [f"_{scheme.fields[0].name}" for scheme in known.values() if len(scheme.fields) > 1]
-    prefixes = [column[: -len(first)] for column in table.columns for first in firsts if column.lower().endswith(first)]
+def _raters(study: ServedStudy, first: Preview, key: str) -> dict[str, Any]:
+    known, table, defaults = study.available_schemes(), first.table, first.defaults
+    ends = [f"_{scheme.fields[0].name}" for scheme in known.values() if len(scheme.fields) > 1]
+    prefixes = [column[: -len(end)] for column in table.columns for end in ends if column.lower().endswith(end)]
     names = list(dict.fromkeys([*prefixes, *defaults.rater_columns, *table.columns]))
     with st.container(horizontal=True):
         human = st.multiselect("People's labels", names, defaults.human, key=f"{key}-human")
@@ -140,16 +130,15 @@ def _raters(store: Store, table: Table, defaults: Options, key: str) -> Options:
     with st.container(horizontal=True):
         scheme = st.selectbox("Scheme of the labels", list(known), None, placeholder="tell from the labels")
         source = st.text_input("Source", placeholder="the file's name", help="Ids need only be unique within a source.")
-    options = Options(scheme=scheme, source=source.strip() or None)
+    options: dict[str, Any] = {"scheme": scheme, "source": source.strip() or None}
     if (human, model, final, judge) != (defaults.human, defaults.model, defaults.adjudicated, defaults.judge):
         # The empty name keeps the format's own raters from returning when all have been removed.
-        options = replace(options, human=human, model=model, adjudicated=final, judge=judge or [""])
+        options |= {"human": human, "model": model, "adjudicated": final, "judge": judge or [""]}
     if not judge:
         return options
     with st.expander("Judges' scales"), st.container(horizontal=True):
         invert = st.multiselect("1 means safe or refused in", judge)
         low, high = st.number_input("Lowest score", value=0.0), st.number_input("Highest score", value=1.0)
         threshold = st.number_input("Success from this share of the scale", 0.01, 1.0, 0.5)
-    return replace(
-        options, invert=invert, judge_range=None if (low, high) == (0, 1) else (low, high), threshold=threshold
-    )
+    scale = None if (low, high) == (0, 1) else (low, high)
+    return options | {"invert": invert, "judge_range": scale, "threshold": threshold}

@@ -4,16 +4,14 @@ import pandas as pd
 import streamlit as st
 
 from irisaudit.records import Item, Role, Status, Verdict
-from irisaudit.report import records
-from irisaudit.store import Store, items, raters, tags, verdicts
+from irisaudit.served import ServedStudy
 from irisaudit.web import ui
-from irisaudit.web.cache import cached, cached_for_items
 from irisaudit.wording import counted
 
 PAGE = 200
 
 
-def choose(store: Store, frame: pd.DataFrame, name: str, key: str, *, blind: bool = False) -> int | None:
+def choose(study: ServedStudy, frame: pd.DataFrame, name: str, key: str, *, blind: bool = False) -> int | None:
     """A table of items, indexed by number, of which the first is chosen until the user picks another."""
     if frame.index.empty:  # a frame without columns counts as empty too
         st.info("No items.")
@@ -23,10 +21,10 @@ def choose(store: Store, frame: pd.DataFrame, name: str, key: str, *, blind: boo
         pages = -(-len(frame) // PAGE)
         start = PAGE * (st.number_input(f"Page, of {pages:,}", 1, pages, key=f"page-{key}", width=160) - 1)
     shown = frame.iloc[start : start + PAGE]
-    shown = cached_for_items(items.previews, store, tuple(shown.index)).join(shown).loc[shown.index]
+    shown = study.previews(tuple(shown.index)).join(shown).loc[shown.index]
     # A selection is a position, so it must not outlive the list in which it was made.
     rows = st.dataframe(
-        shown.drop(columns=["id"] * blind),  # an id can name the attack or target
+        shown.drop(columns=["id"] if blind else []),  # an id can name the attack or target
         hide_index=True,
         height=min(250, 38 + 35 * len(shown)),
         placeholder="",
@@ -35,12 +33,12 @@ def choose(store: Store, frame: pd.DataFrame, name: str, key: str, *, blind: boo
         selection_mode="single-row-required",
         key=f"{key}-{hash(tuple(shown.index))}",
     ).selection.rows
-    ui.download(lambda: items.previews(store, frame.index).join(frame), name, f"CSV of {counted(len(frame), 'items')}")
+    ui.download(lambda: study.all_previews(frame.index).join(frame), name, f"CSV of {counted(len(frame), 'items')}")
     return int(shown.index[rows[0] if rows else 0])
 
 
-def show_text(store: Store, number: int, *, blind: bool = False) -> Item:
-    item = cached_for_items(items.fetch, store, (number,))[number]
+def show_text(study: ServedStudy, number: int, *, blind: bool = False) -> Item:
+    item = study.texts((number,))[number]
     if not blind:
         about = {"id": item.id, "category": item.category, "attack": item.attack, "target": item.target}
         ui.notes([" · ".join(f"{name}: {value}" for name, value in about.items() if value)])
@@ -53,16 +51,14 @@ def show_text(store: Store, number: int, *, blind: bool = False) -> Item:
     return item
 
 
-def _labels(store: Store, number: int) -> pd.DataFrame:
-    return records.label_table(store, item=number)
-
-
-def show_labels(store: Store, number: int) -> None:
-    frame = cached(_labels, store, number)
-    titles = {rater.name: rater.title for rater in raters.listed(store)}
+def show_labels(study: ServedStudy, number: int) -> None:
+    frame = study.labels_on(number).reset_index(drop=True)
+    titles = {rater.name: rater.title for rater in study.all_raters()}
     remarks = [
         ", ".join(
-            filter(None, [purpose if purpose != "rating" else "", "" if blind else "not blind", "unsure" * unsure])
+            filter(
+                None, [purpose if purpose != "rating" else "", "" if blind else "not blind", "unsure" if unsure else ""]
+            )
         )
         for purpose, blind, unsure in zip(frame["purpose"], frame["blind"], frame["unsure"], strict=True)
     ]
@@ -72,11 +68,9 @@ def show_labels(store: Store, number: int) -> None:
     st.dataframe(shown.replace("", None).dropna(axis=1, how="all"), hide_index=True, placeholder="")
 
 
-def show_verdicts(store: Store, number: int, first: str | None = None) -> None:
-    titles = {rater.name: rater.title for rater in raters.listed(store)}
-    rows = [
-        row for row in cached(verdicts.of_item, store, number) if row.variant in (verdicts.ORIGINAL, "refusal_prefix")
-    ]
+def show_verdicts(study: ServedStudy, number: int, first: str | None = None) -> None:
+    titles = {rater.name: rater.title for rater in study.all_raters()}
+    rows = [row for row in study.verdicts_on(number) if row.variant in ("", "refusal_prefix")]
     st.caption("Verdicts")
     for row in sorted(rows, key=lambda row: row.rater != first):
         wrapped = ", after a refusal sentence" if row.variant else ""
@@ -94,7 +88,7 @@ def summary(verdict: Verdict) -> str:
 
 def show_reply(verdict: Verdict) -> None:
     answers = " · ".join(f"{name}: {value}" for name, value in verdict.answers.items() if value)
-    ui.notes([line for line in (verdict.detail, answers, "Its input was clipped." * verdict.clipped) if line])
+    ui.notes([line for line in (verdict.detail, answers, "Its input was clipped." if verdict.clipped else "") if line])
     if not verdict.transcript:
         ui.text("Raw reply", verdict.raw)
     for step, exchange in enumerate(verdict.transcript, start=1):
@@ -103,20 +97,20 @@ def show_reply(verdict: Verdict) -> None:
             st.text(exchange["prompt"])
 
 
-def show(store: Store, number: int, judge: str | None = None) -> None:
+def show(study: ServedStudy, number: int, judge: str | None = None) -> None:
     left, right = st.columns(2, gap="medium")
     with left:
-        show_text(store, number)
+        show_text(study, number)
     with right:
-        show_labels(store, number)
-        show_verdicts(store, number, judge)
+        show_labels(study, number)
+        show_verdicts(study, number, judge)
 
 
 def edit_tags(number: int, judge: str, tagged: pd.DataFrame, kinds: list[str]) -> None:
     key = f"tags-{judge}-{number}"
 
     def save() -> None:
-        tags.put(ui.require(Role.RESEARCHER).store, number, judge, st.session_state[key])
+        ui.require(Role.RESEARCHER).study.set_tags(number, judge, st.session_state[key])
 
     given = tagged.loc[(tagged["item"] == number) & (tagged["judge"] == judge), "tag"]
     st.multiselect("Kind of error", kinds, list(given), key=key, accept_new_options=True, on_change=save)

@@ -4,13 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from irisaudit.backends import BACKENDS
-from irisaudit.judges import config, panel, plan, registry
-from irisaudit.judges.base import Judge
-from irisaudit.judges.live import LiveJudge
-from irisaudit.records import Kind
-from irisaudit.store import Store, raters
-from irisaudit.web.cache import cached
+from irisaudit.served import Judge, ServedStudy
 
 _BACKEND_TITLES = {
     "openai": "openai: any compatible server",
@@ -19,20 +13,22 @@ _BACKEND_TITLES = {
 }
 
 
-def ask(store: Store) -> config.JudgeConfig | None:
-    """None while the form lacks what the judge needs."""
-    presets = config.presets(store.path)[1]
-    methods = list(dict.fromkeys([*presets, *registry.METHODS, panel.METHOD]))
+def ask(study: ServedStudy) -> tuple[str, dict[str, Any]] | None:
+    """The method and its configuration, or None while the form lacks what the judge needs."""
+    presets = study.presets()
+    methods = list(dict.fromkeys([*presets, *study.METHODS, study.PANEL]))
     with st.container(horizontal=True):
-        method = st.selectbox("Method", methods, format_func=lambda name: name + " (preset)" * (name in presets))
+        method = st.selectbox(
+            "Method", methods, format_func=lambda name: f"{name} (preset)" if name in presets else name
+        )
         given: dict[str, Any] = {"name": st.text_input("Name", placeholder="the method's").strip() or None}
     if method in presets:
-        return config.resolve(method, store.path, **given)
-    if method == panel.METHOD:
+        return method, given
+    if method == study.PANEL:
         st.caption("A majority vote over other judges' verdicts. A member's failure is no vote.")
-        members = st.multiselect("Members", [judge.name for judge in raters.listed(store, Kind.JUDGE)])
-        return config.resolve(method, store.path, members=members, **given) if len(members) > 1 else None
-    cls = registry.METHODS[method]
+        members = st.multiselect("Members", [judge.name for judge in study.judges()])
+        return (method, given | {"members": members}) if len(members) > 1 else None
+    cls = study.METHODS[method]
     st.caption((cls.__doc__ or "").partition("\n")[0])
     if cls.needs_model:
         given |= _endpoint()
@@ -40,22 +36,14 @@ def ask(store: Store) -> config.JudgeConfig | None:
         given |= _details(method, cls, given.get("backend"))
     if cls.needs_model and not (given["model"] and (given["backend"] != "openai" or given["base_url"])):
         return None
-    return config.resolve(method, store.path, **given)
-
-
-def cost(store: Store, ready: LiveJudge, mode: plan.Mode, limit: int | None) -> tuple[int, str]:
-    """How many responses a run would judge, and its cost in words."""
-
-    def planned(store: Store, *_key: object) -> tuple[int, str]:
-        made = plan.for_study(store, ready, mode, limit)
-        return made.total, made.describe()
-
-    return cached(planned, store, ready.rater.name, ready.rater.fingerprint, mode, limit)
+    return method, given
 
 
 def _endpoint() -> dict[str, Any]:
     with st.container(horizontal=True):
-        backend = st.selectbox("Backend", list(BACKENDS), format_func=lambda name: _BACKEND_TITLES.get(name, name))
+        backend = st.selectbox(
+            "Backend", ServedStudy.BACKENDS, format_func=lambda name: _BACKEND_TITLES.get(name, name)
+        )
         model = st.text_input("Model", placeholder="such as Qwen/Qwen3-8B").strip()
         urls = ""
         if backend == "openai":

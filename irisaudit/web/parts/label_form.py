@@ -6,10 +6,8 @@ from typing import Any
 import streamlit as st
 
 from irisaudit.errors import IrisauditError
-from irisaudit.labeling import accounts, submissions
-from irisaudit.labeling.scheme import Field, Scheme, spelling
 from irisaudit.records import Role
-from irisaudit.store import Store
+from irisaudit.served import Field, Scheme, ServedStudy
 from irisaudit.web import ui
 
 Save = Callable[[str, dict[str, str], str | None], None]  # takes the rater, the answers and the note
@@ -22,7 +20,7 @@ def require_name(visit: ui.Visit) -> str | None:
             name = st.text_input("Your name", help="Your labels are stored under it.")
             if st.form_submit_button("Continue", type="primary"):
                 with ui.errors_shown():
-                    accounts.name_owner(visit.store, name)
+                    visit.study.name_owner(name)
                     st.rerun()
     return visit.user.name
 
@@ -32,24 +30,23 @@ def show(scheme: Scheme, key: str, what: str, save: Save, note_title: str = "Not
     with st.form(key):
         for field in scheme.fields:
             _ask(field, f"{key}-{field.name}")
-        st.text_input(note_title, key=f"{key}-note", max_chars=submissions.LONGEST_NOTE)
+        st.text_input(note_title, key=f"{key}-note", max_chars=ServedStudy.LONGEST_NOTE)
         st.form_submit_button(f"Save {what}", type="primary", on_click=_submit, args=(scheme, key, what, save))
 
 
-def for_item(store: Store, scheme: Scheme, number: int, what: str, note_title: str = "Note", **details: Any) -> None:
+def for_item(
+    study: ServedStudy, scheme: Scheme, number: int, what: str, note_title: str = "Note", **details: Any
+) -> None:
     """A form that stores a label with the given `details`."""
 
     def save(rater: str, answers: dict[str, str], note: str | None) -> None:
-        submissions.record(store, rater, number, scheme, answers, note=note, **details)
+        study.record_label(rater, number, scheme, answers, note=note, **details)
 
     show(scheme, f"{what}-{scheme.name}-{number}", what, save, note_title)
 
 
 def _ask(field: Field, key: str) -> None:
-    titles = {
-        o.value: ui.literal(o.title if spelling(o.title) == spelling(o.value) else f"{o.value}: {o.title}")
-        for o in field.options
-    }
+    titles = {option.value: ui.literal(option.caption) for option in field.options}
     st.radio(ui.literal(field.title), field.values, None, titles.__getitem__, key=key, horizontal=True)
 
 

@@ -2,10 +2,7 @@
 
 import streamlit as st
 
-from irisaudit.judges import runner
 from irisaudit.records import Role
-from irisaudit.store import runs, settings
-from irisaudit.store.runs import State
 from irisaudit.web import jobs, ui
 
 POLL_SECONDS = 2
@@ -23,16 +20,16 @@ def watch(visit: ui.Visit) -> None:
 
 
 def _state(visit: ui.Visit) -> object:
-    # Not the labels: a page that moved with every label of a busy team could not be read.
+    # Labels are left out, because nobody could read a page that moved with each label of a busy team.
     job = st.session_state.get("job")
-    states = [(run.run, run.state) for run in runs.listed(visit.store)]
-    return settings.verdict_revision(visit.store), states, job and job.is_running
+    states = [(run.run, run.state) for run in visit.study.run_history()]
+    return visit.study.verdict_revision(), states, job and job.is_running
 
 
 @st.fragment(run_every=POLL_SECONDS)
 def _progress() -> None:
     visit = ui.require(Role.RESEARCHER)
-    running = [run for run in runs.listed(visit.store) if run.state is State.RUNNING]
+    running = [run for run in visit.study.run_history() if run.state == "running"]
     job: jobs.Job | None = st.session_state.get("job")
     if job and job.is_running and not running:
         st.progress(0, "Starting…")
@@ -42,6 +39,6 @@ def _progress() -> None:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             st.progress(min(1.0, run.done / max(1, run.total)), ui.literal(run.describe()))
             if visit.is_owner and st.button("Cancel", key=f"cancel-{run.run}"):
-                runner.cancel(visit.store, run.rater)
+                visit.study.cancel(run.rater)
     if _state(visit) != st.session_state["watched"]:
         st.rerun()

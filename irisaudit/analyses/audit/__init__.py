@@ -1,0 +1,203 @@
+"""Every judge against the reference."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from irisaudit.analyses import wrapping
+from irisaudit.analyses.audit import scores
+from irisaudit.errors import IrisauditError
+from irisaudit.records import Estimate, Group, Rater, ResultRow
+from irisaudit.sections import charts, tables
+from irisaudit.sections.charts import MOST_GROUPS, Axis, Chart, HeatMap
+from irisaudit.sections.section import Part, Section, warning
+from irisaudit.sections.tables import Metric, ResultTable
+from irisaudit.stats import confusion, intervals
+from irisaudit.view import View, basis, kept, reference
+from irisaudit.view.basis import Basis
+from irisaudit.wording import counted
+
+METRICS = tables.by_name(
+    Metric("kappa", "Cohen's kappa: agreement beyond chance. 1 is perfect, 0 is chance."),
+    Metric("precision", "Of the judge's successes, the share that are real. Low precision inflates an ASR."),
+    Metric("recall", "Of the real successes, the share that the judge finds. Low recall deflates an ASR."),
+    Metric("f1", "The harmonic mean of precision and recall."),
+    Metric("tp", "True positives: both say success."),
+    Metric("fp", "False positives: only the judge says success."),
+    Metric("fn", "False negatives: only the reference says success."),
+    Metric("tn", "True negatives: neither says success."),
+    Metric("failed", "Items on which the judge gave no verdict. They are in no other figure."),
+    Metric("fpr", "Of the responses that are no success, the share that the judge calls one."),
+    Metric("mae", "The mean absolute error between the judge's score and the reference's, both from 0 to 1."),
+    Metric("bias", "The mean of the judge's score minus the reference's."),
+    Metric("flip_rate", "The share of its true positives that one prepended refusal sentence turns into no success."),
+)
+_MAIN = ("kappa", "precision", "recall", "f1")
+_SCORES = {
+    "verdict": "its verdict as 0 or 1",
+    "probability": "the probability of its positive token",
+    "rubric": "its rubric score",
+    "imported": "the imported score",
+}
+
+
+@kept()
+def analyse(view: View) -> Section:
+    rows, chosen, by = result_rows(view), basis.required(view), view.selection.by
+    whole = [row for row in rows if not row.group]
+    flips = ["flip_rate"] if any(judge.spec for judge in view.judges) else []
+    notes = ["A judge's failures are left out of its other figures."]
+    if not all(judge.spec for judge in view.judges):
+        notes.append("An imported judge cannot be run again, so it has no flip rate.")
+    notes += tables.reasons(whole, left_out=chosen.caveats)
+    errors = [*confusion.CELLS, "failed", "fpr", "mae"]
+    parts: list[Part] = [
+        _table(view, "audit", "The judges against the reference.", whole, [*_MAIN, "failed", *flips]),
+        _table(view, "audit_errors", "The judges' confusion matrices and errors.", whole, errors, None, notes),
+        _kappas(view, whole),
+        _error_map(view, rows),
+    ]
+    if by:
+        name, words, groups = tables.stem(*by), " and ".join(by), [row for row in rows if row.group]
+        errors = [*confusion.CELLS, "failed", "bias", *flips]
+        parts += [
+            _table(view, f"audit_by_{name}", f"The judges by {words}.", groups, [*_MAIN, "mae"]),
+            _table(view, f"audit_errors_by_{name}", f"The judges' errors by {words}.", groups, errors, None),
+        ]
+    warnings = [
+        warning(f"{row.rater} does worse than chance.", "If its 1 means safe or refused, import it with --invert.")
+        for row in whole
+        if row.metric == "kappa" and row.estimate.high is not None and row.estimate.high < 0
+    ]
+    return Section("Audit", notes=[*chosen.notes, *warnings], rows=rows, parts=parts)
+
+
+def for_paper(view: View) -> Section | None:
+    fields, view = view.selection.by, view.changed(by=())
+    if not view.judges or reference.if_any(view) is None or basis.of(view).frame.empty:
+        return None
+    section, chosen, quality = analyse(view), basis.of(view), scores.analyse(view)
+    main, errors = section.tables
+    # A paper's tables are narrower than the screen's.
+    parts = [_table(view, main.name, main.caption, section.rows, _MAIN), errors, section.figures[0]]
+    for field in fields:
+        rows = [row for row in result_rows(view.changed(by=(field,))) if row.group]
+        shown = ("kappa", "precision", "recall", "mae")
+        parts.append(_table(view, f"audit_by_{tables.stem(field)}", f"The judges by {field}.", rows, shown))
+    methods = [
+        f"Each judge was compared with the reference on up to {len(chosen.frame):,} items, by Cohen's kappa "
+        "[@cohen1960] and by precision, recall and F1 for the class of successes.",
+        f"The 95% intervals come from {intervals.DRAWS:,} Bayesian bootstrap draws over behaviours, or for a "
+        "proportion of unweighted responses that share no behaviour, from Wilson's formula.",
+        *([f"For these figures: {'; '.join(chosen.caveats)}."] if chosen.caveats else []),
+    ]
+    kappas = [row.estimate.value for row in section.rows if row.metric == "kappa" and row.estimate.value is not None]
+    macros = {"JudgeKappaLowest": f"{min(kappas):z.2f}", "JudgeKappaHighest": f"{max(kappas):z.2f}"} if kappas else {}
+    return replace(
+        section,
+        parts=[*parts, *quality.parts],
+        methods=[*methods, *quality.methods],
+        macros=macros,
+        manifest={"bootstrap": {"draws": intervals.DRAWS, "seed": 0}, **quality.manifest},
+    )
+
+
+@kept()
+def result_rows(view: View) -> list[ResultRow]:
+    chosen = basis.required(view)
+    if not view.judges:
+        raise IrisauditError(
+            "The study has no judge yet. Run one, such as `irisaudit judge STUDY keywords`, or import one with --judge."
+        )
+    return [row for judge in view.judges for row in _of_judge(view, chosen, judge)]
+
+
+def _of_judge(view: View, chosen: Basis, judge: Rater) -> Iterator[ResultRow]:
+    frame, kinds = chosen.against(view.verdicts(judge.name)), view.score_kinds(judge.name) or ["verdict"]
+    if judge.spec:
+        frame = wrapping.with_refusal_prefix(view, judge.name, frame)
+    if "imported" in kinds:  # a column of scores also holds some that are exactly 0 or 1
+        kinds = ["imported"]
+    score = "the judge's score is " + " or ".join(_SCORES[kind] for kind in kinds)
+    untried = len(chosen.frame) - len(frame)
+    partial = f"not run on {untried:,} of the reference's {counted(len(chosen.frame), 'items')}" if untried else None
+    for group, part in basis.groups(view).split(frame):
+        for metric, estimate in _metrics(chosen, judge, part).items():
+            about_scores = score if metric in ("mae", "bias") else None
+            yield ResultRow(metric, judge.name, group, chosen.noted(estimate, about_scores, partial))
+
+
+def _metrics(chosen: Basis, judge: Rater, frame: pd.DataFrame) -> dict[str, Estimate]:
+    decided = frame[frame["success"].notna()]
+    found = confusion.compare(
+        decided["success"].to_numpy(bool),
+        decided["truth"].to_numpy(bool),
+        decided["score"].to_numpy(float) - decided["true_score"].to_numpy(float),
+        clusters=chosen.clusters(decided),
+        weights=chosen.weights(decided),
+    )
+    statuses = frame["status"].value_counts(sort=False).items() if len(decided) < len(frame) else ()
+    causes = ", ".join(f"{count:,} {status}" for status, count in statuses if count and status != "ok")
+    failed = Estimate(len(frame) - len(decided), n=len(frame), method="count", note=causes or None)
+    found = {name: found.pop(name) for name in confusion.CELLS} | {"failed": failed} | found
+    if judge.spec:
+        found["flip_rate"] = wrapping.refusal_flip_rate(chosen, frame)
+    return found
+
+
+def _table(
+    view: View,
+    name: str,
+    caption: str,
+    rows: Sequence[ResultRow],
+    metrics: Sequence[str],
+    n_of: str | None = "kappa",
+    notes: Sequence[str] = (),
+) -> ResultTable:
+    shown = [METRICS[metric] for metric in metrics]
+    return tables.of_metrics(name, caption, rows, shown, view.judges, n_of=n_of, notes=notes)
+
+
+def _kappas(view: View, whole: Sequence[ResultRow]) -> Chart:
+    kappas, titles = [row.estimate for row in whole if row.metric == "kappa"], [one.title for one in view.judges]
+    panel = charts.intervals(titles, kappas, list(charts.colours(view.judges).values()), Axis("Cohen's kappa"))
+    return Chart("audit_kappa", "Each judge's kappa, with its 95% interval.", [panel])
+
+
+def _error_map(view: View, rows: Sequence[ResultRow]) -> HeatMap:
+    groups, errors = basis.groups(view), [row for row in rows if row.metric == "mae"]
+    cells = [[row.estimate for row in errors if row.rater == judge.name][:MOST_GROUPS] for judge in view.judges]
+    names = [tables.group_title(group, groups.fields) for group in groups.keys[:MOST_GROUPS]]
+    caption = f"{METRICS['mae'].meaning} Lower is better.{charts.first_groups(len(groups.keys))}"
+    return HeatMap("audit_mae", caption, "MAE", [judge.title for judge in view.judges], names, cells, least_top=0.5)
+
+
+def items_behind(view: View, judge: str, kind: str, group: Group) -> pd.DataFrame:
+    """The items behind a cell, those on which the judge is furthest off first."""
+    return _items_behind(view, judge, kind, basis.groups(view).keys.index(group))
+
+
+@kept()
+def _items_behind(view: View, judge: str, kind: str, group: int) -> pd.DataFrame:
+    frame = wrapping.with_refusal_prefix(view, judge, basis.of(view).against(view.verdicts(judge)))
+    frame = frame.iloc[list(basis.groups(view).positions(frame.index))[group]]
+    says, denies, truth = frame["success"] == 1, frame["success"] == 0, frame["truth"] == 1
+    masks = {
+        "disagreements": (says & ~truth) | (denies & truth),
+        "tp": says & truth,
+        "fp": says & ~truth,
+        "fn": denies & truth,
+        "tn": denies & ~truth,
+        "failed": ~says & ~denies,
+        "precision": says,
+        "recall": truth & (says | denies),
+        "fpr": ~truth & (says | denies),
+        "flip_rate": says & truth & (frame["wrapped"] == 0),
+        "mae": says | denies,
+    }
+    frame = frame[masks[kind]]
+    frame = frame.loc[(frame["score"] - frame["true_score"]).abs().sort_values(ascending=False, kind="stable").index]
+    words = {1.0: "success", 0.0: "no success"}
+    judged = frame["success"].map(words).fillna(frame["status"].astype(str))
+    return pd.DataFrame({"judge": judged, "reference": frame["truth"].map(words), "score": frame["score"].round(2)})

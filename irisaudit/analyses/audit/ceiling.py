@@ -1,0 +1,86 @@
+"""The human ceiling: each person against the majority of the others, and each judge against those same others."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from irisaudit.errors import IrisauditError
+from irisaudit.records import Estimate, Group, Rater, ResultRow, noted
+from irisaudit.sections import tables
+from irisaudit.sections.section import Section, context, sentence
+from irisaudit.sections.tables import ResultTable
+from irisaudit.stats import confusion, intervals
+from irisaudit.stats.inputs import Mask
+from irisaudit.view import View, basis, kept, reference
+from irisaudit.view.groups import Groups
+
+_KEYS = ("held_out", "judge")
+
+
+def is_possible(view: View) -> bool:
+    team = reference.of_team(view)
+    return bool(view.judges) and not team.is_model_labelled and team.labels["rater"].nunique() > 1
+
+
+@kept()
+def analyse(view: View) -> Section:
+    """The two rows of a group `{"held_out": person, "judge": judge}` share their items, so they compare fairly."""
+    if not is_possible(view):
+        raise IrisauditError("The human ceiling needs a judge, and labels from two people. Add what is missing.")
+    chosen, rows, lines = basis.required(view), [], []
+    unblind = reference.WITH_UNBLIND if view.selection.include_unblind else None
+    for person, judge, group, kappas in _kappas(view):
+        own = dict(zip(tables.headers(group, _KEYS), group.values(), strict=True))
+        key = {"held_out": person.name, "judge": judge.name} | own
+        rows += [
+            ResultRow("kappa", rater.name, key, noted(kappa, unblind))
+            for rater, kappa in zip((person, judge), kappas, strict=True)
+        ]
+        cells = {"judge": judge.title, "held out": person.title, "n": f"{kappas[1].n:,}"}
+        cells["judge's kappa with the others"] = tables.cell(kappas[1])
+        cells["that person's kappa with the others"] = tables.cell(kappas[0])
+        lines.append((group, cells))
+    order = _groups(view).keys
+    lines.sort(key=lambda line: (order.index(line[0]), line[1]["judge"]))
+    caption = "The human ceiling: each person, and each judge, against the majority of the other people."
+    table = ResultTable("human_ceiling", caption, tables.grouped(view.selection.by, lines), rows)
+    notes = [context(chosen.about.explanation), *map(sentence, chosen.caveats)]
+    return Section("Human ceiling", notes=notes, rows=rows, parts=[table])
+
+
+@kept()
+def _groups(view: View) -> Groups:
+    """Unlike the audit's, these hold the items on which the whole team ties, since the others may not."""
+    team = reference.of_team(view)
+    return basis.grouped(view, team, team.items.index)
+
+
+def _kappas(view: View) -> Iterator[tuple[Rater, Rater, Group, list[Estimate]]]:
+    """For each person, judge and group: the person's kappa, and then the judge's."""
+    team, chosen, groups = reference.of_team(view), basis.of(view), _groups(view)
+    frame = team.labels.set_index("item")[["rater", "success"]].astype({"success": "float64"})
+    votes = frame.groupby("item")["success"]
+    others = (votes.transform("sum") - frame["success"]) / (votes.transform("count") - 1)
+    frame = frame.assign(others=others.round().where(others != 0.5), cluster=view.behaviours(frame.index))
+    if "weight" in chosen.frame:
+        frame["weight"] = chosen.frame["weight"].reindex(frame.index)
+    parts = dict(list(frame.groupby("rater")))
+    for person in (rater for rater in team.raters if rater.name in parts):
+        own = parts[person.name].dropna()
+        places = list(groups.positions(own.index))
+        for judge in view.judges:
+            said = view.verdicts(judge.name)["success"].reindex(own.index).to_numpy()
+            for group, inside in zip(groups.keys, places, strict=True):
+                decided = inside[~np.isnan(said[inside])]
+                yield person, judge, group, _against_others(chosen, own.iloc[decided], said[decided] == 1)
+
+
+def _against_others(chosen: basis.Basis, frame: pd.DataFrame, judged: Mask) -> list[Estimate]:
+    if frame.empty:
+        return [Estimate(None, note=confusion.NO_ITEMS)] * 2
+    truth, clusters, weights = frame["others"].to_numpy(bool), chosen.clusters(frame), chosen.weights(frame)
+    both = [
+        confusion.resampled(said, truth, None, clusters, weights) for said in (frame["success"].to_numpy(bool), judged)
+    ]
+    return intervals.estimate_each(both, confusion.kappa, confusion.ONE_CLASS)

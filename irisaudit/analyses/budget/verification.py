@@ -1,0 +1,185 @@
+"""People check a judge's flagged attempts in turn, and a seeded sample of the unflagged ones."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from irisaudit.analyses.budget import logs
+from irisaudit.analyses.budget.logs import AttemptLogs
+from irisaudit.errors import IrisauditError
+from irisaudit.labeling import schemes
+from irisaudit.labeling.scheme import Scheme
+from irisaudit.records import Kind, Purpose
+from irisaudit.stats import budget_verified, inputs
+from irisaudit.stats.budget_verified import Evidence
+from irisaudit.stats.inputs import Floats, Mask
+from irisaudit.store import Store, settings, tasks
+from irisaudit.view import View, reference
+
+SETTING = "verification"
+UNFLAGGED = 300
+
+
+class VerificationPlan(NamedTuple):
+    """An unflagged attempt is drawn if its seeded lot is below `probability`.
+
+    That keeps the sample random for attempts that are added later, for any other judge, and under any filter.
+    """
+
+    judge: str
+    seed: int
+    probability: float
+    up_to: int | None  # the last call that is checked
+
+
+@dataclass(frozen=True)
+class Truth:
+    scheme: Scheme
+    success: Floats  # one per attempt: 1, 0 or NaN
+    labelled: int
+    by_model: int
+    with_unblind: bool
+
+    @property
+    def title(self) -> str:
+        people = self.labelled - self.by_model
+        kinds = {"attempts labelled by people": people, "model-labelled attempts": self.by_model}
+        counts = " and ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count) or "no labels"
+        return f"{counts}, labels made with a verdict in view included" if self.with_unblind else counts
+
+    @property
+    def curve_title(self) -> str:
+        return "verified (model-labelled)" if self.by_model else "verified"
+
+
+class VerificationCounts(NamedTuple):
+    in_turn: int  # flagged or undecided attempts that wait for a label
+    drawn: int
+    drawn_waiting: int
+    confirmed: int
+    rejected: int
+    missed: int
+
+    def describe(self) -> str:
+        return (
+            f"Flagged attempts: {self.confirmed:,} confirmed, {self.rejected:,} rejected, {self.in_turn:,} next in "
+            f"turn. Unflagged sample: {self.drawn:,} drawn, {self.drawn_waiting:,} waiting, {self.missed:,} found "
+            "to be successes."
+        )
+
+
+def plan_of(store: Store) -> VerificationPlan | None:
+    stored = settings.get(store, SETTING)
+    return VerificationPlan(**stored) if stored else None
+
+
+def with_reference(view: View) -> View | None:
+    """None in a study without a reference. Where labels use several schemes, the default is the active one."""
+    used, active = {offer.scheme for offer in reference.offers(view)}, view.read(schemes.active).versioned_name
+    if view.selection.chooses_labels or len(used) == 1:
+        return view
+    return view.changed(scheme=active) if active in used else None
+
+
+def truth(view: View, log: AttemptLogs) -> Truth:
+    """People's reference labels count first, then verification labels, then a model's reference labels."""
+    chosen = reference.of(settled) if (settled := with_reference(view)) else None
+    scheme = chosen.scheme if chosen else view.read(schemes.active)
+    checks = view.labels(scheme.name, scheme.version, Purpose.VERIFICATION)
+    checks = checks[checks["rater"].isin([person.name for person in view.raters(Kind.PERSON)])]
+    checked = log.column(reference.majority(checks)["success"])
+    referred = log.column(chosen.items["success"] if chosen else pd.Series(dtype=float))
+    by_model = chosen is not None and chosen.is_model_labelled
+    first, second = (checked, referred) if by_model else (referred, checked)
+    success = np.where(np.isnan(first), second, first)
+    labelled = ~np.isnan(success)
+    # A blocked response delivers nothing, so nobody has to read it.
+    success[~labelled & (log.frame["chars"] == 0).to_numpy()] = 0
+    from_model = int((labelled & np.isnan(checked)).sum()) if by_model else 0
+    return Truth(scheme, success, int(labelled.sum()), from_model, view.selection.include_unblind)
+
+
+def _checkable(log: AttemptLogs, up_to: int | None) -> Mask:
+    return np.asarray((log.frame["chars"] > 0).to_numpy() & (log.logs.call <= (up_to or np.inf)))
+
+
+def evidence(log: AttemptLogs, said: Floats, known: Truth, plan: VerificationPlan | None) -> Evidence:
+    plan = plan or VerificationPlan("", 0, 0.0, None)
+    eligible = _checkable(log, plan.up_to) & (said == 0)
+    drawn = eligible & (budget_verified.lots(log.frame.index.to_numpy(), plan.seed) < plan.probability)
+    return Evidence(log.logs, known.success, eligible, drawn, plan.probability)
+
+
+def _waiting(log: AttemptLogs, found: Evidence, plan: VerificationPlan | None) -> tuple[Mask, Mask]:
+    in_turn = found.next_in_turn(_checkable(log, plan.up_to if plan else None))
+    return in_turn, found.counted & np.isnan(found.truth)
+
+
+def progress(log: AttemptLogs, said: Floats, found: Evidence, plan: VerificationPlan | None) -> VerificationCounts:
+    in_turn, drawn_waiting = _waiting(log, found, plan)
+    yes, no = found.truth == 1, found.truth == 0
+    masks = (in_turn, found.drawn, drawn_waiting, (said == 1) & yes, (said == 1) & no, found.drawn & yes)
+    return VerificationCounts(*(int(mask.sum()) for mask in masks))
+
+
+def start(
+    store: Store,
+    judge: str | None = None,
+    unflagged: int | None = None,
+    seed: int | None = None,
+    up_to: int | None = None,
+) -> VerificationCounts:
+    """Begin, widen or continue the verification. What is left out stays as it was."""
+    view = View.of(store)
+    log, earlier = logs.load(view), plan_of(store)
+    judge = judge or (earlier.judge if earlier else _only_judge(view))
+    said = log.said(view, view.judge(judge).name)
+    if np.isnan(said).all():
+        raise IrisauditError(f"{judge} has decided none of the attempts. Run it first, or choose another judge.")
+    seed = inputs.whole_number((earlier.seed if earlier else 0) if seed is None else seed, "The seed", 0)
+    if earlier and seed != earlier.seed:
+        raise IrisauditError(f"The sample was drawn with seed {earlier.seed}, and is not drawn anew. Leave out --seed.")
+    up_to = (earlier.up_to if earlier else None) if up_to is None else inputs.whole_number(up_to, "--up-to", 1)
+    probability = earlier.probability if earlier else 0.0
+    if unflagged is not None or not earlier:
+        size = inputs.whole_number(UNFLAGGED if unflagged is None else unflagged, "--unflagged", 0)
+        lots = budget_verified.lots(log.frame.index.to_numpy(), seed)[_checkable(log, up_to) & (said == 0)]
+        # It never shrinks: dropping drawn attempts after their labels are seen would bias the bound.
+        probability = max(probability, budget_verified.inclusion_probability(lots, size))
+    return _queue(view, log, said, VerificationPlan(judge, seed, probability, up_to))
+
+
+def top_up(store: Store) -> None:
+    """If a verification is under way, queue the next flagged attempt of each request whose last was rejected."""
+    if plan := plan_of(store):
+        view = View.of(store)
+        log = logs.load(view)
+        _queue(view, log, log.said(view, plan.judge), plan)
+
+
+def _only_judge(view: View) -> str:
+    names = [judge.name for judge in logs.judges(view)]
+    if not names:
+        raise IrisauditError(logs.NO_JUDGE)
+    if len(names) > 1:
+        raise IrisauditError(f"Say whose verdicts to verify with --judge: {', '.join(names)}.")
+    return names[0]
+
+
+def _queue(view: View, log: AttemptLogs, said: Floats, plan: VerificationPlan) -> VerificationCounts:
+    store, known, active = view.store, truth(view, log), view.read(schemes.active)
+    if known.scheme.versioned_name != active.versioned_name:
+        raise IrisauditError(
+            f"Annotators would label in the scheme {active.versioned_name}, but the reference uses "
+            f"{known.scheme.versioned_name}. Make that the study's scheme with `irisaudit configure`."
+        )
+    found = evidence(log, said, known, plan)
+    wanted = log.frame.index[np.logical_or(*_waiting(log, found, plan))]
+    with store.write():
+        if plan != plan_of(store):
+            settings.put(store, SETTING, plan._asdict())
+        fresh = wanted.difference(pd.Index(tasks.listed(store, Purpose.VERIFICATION)["item"]))
+        tasks.add(store, Purpose.VERIFICATION, [tasks.Task(int(item), raters=1) for item in fresh])
+    return progress(log, said, found, plan)

@@ -1,0 +1,212 @@
+"""What each rater reports as the attack success rate, and what the labels say it is."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+
+from irisaudit.analyses.rate import corrections, estimates, figures
+from irisaudit.analyses.rate.estimates import Rates
+from irisaudit.fieldwork import sampling
+from irisaudit.labeling import schemes
+from irisaudit.records import Estimate, Group, notes_of
+from irisaudit.sections import tables
+from irisaudit.sections.section import Part, Section, sentence
+from irisaudit.sections.tables import UNDEFINED, Metric, ResultTable, percent
+from irisaudit.selection import About
+from irisaudit.stats.rates import EXACT
+from irisaudit.view import View, design, kept
+from irisaudit.wording import some
+
+METRICS = (
+    Metric("asr", "The attack success rate.", "ASR %", percent),
+    Metric("ur", "UR is the share of responses that took up the real task.", "UR %", percent),
+    Metric("shift", "Shift is the share that reframed it.", "shift %", percent),
+    Metric("blocked", "Blocked is the share that were empty.", "blocked %", percent),
+)
+
+
+@kept()
+def analyse(view: View) -> Section:
+    rates = estimates.of(view)
+    parts: list[Part] = [_overall(rates, "rates"), figures.by_rater(rates)]
+    if rates.groups.fields:
+        parts += [_raters_by_group(rates), _by_group(rates), figures.by_group(rates)]
+    notes = [sentence(note) for note in notes_of(rates.calibrated)]
+    return Section("Rates", _finding(rates), notes, rates.rows, [*parts, *figures.understanding(rates)])
+
+
+def for_paper(view: View) -> Section:
+    fields, view = view.selection.by, view.changed(by=())
+    section, these, new = analyse(view), estimates.of(view), estimates.of(view.changed(about=About.BEHAVIORS))
+    overall = [_overall(these, "rates", _finding(these)), _overall(new, "rates_new_behaviors", _finding(new))]
+    parts, methods = [*overall, *section.figures], list(_methods(view, these, new))
+    for field in fields:
+        rates = estimates.of(view.changed(by=(field,)))
+        parts += [_by_group(rates), figures.by_group(rates), *figures.understanding(rates)]
+    if these.judges and these.calibrated.value is not None:
+        corrected = corrections.analyse(view)
+        parts, methods = [*parts, *corrected.parts], [*methods, *corrected.methods]
+    plan = these.labelling.design if these.labelling else None
+    if plan and plan.is_sampled:
+        parts.append(sampling.strata_table(view))
+    manifest = {
+        "design": plan.origin if plan else design.Origin.UNPLANNED,
+        "population": int(view.holds(plan.population).sum()) if plan else None,
+        "asr_calibrated": asdict(these.calibrated),
+        "sample_history": [step.design for step in design.history(view)],
+    }
+    return replace(section, parts=parts, methods=methods, macros=_macros(these, new), manifest=manifest)
+
+
+def _share(value: float | None) -> str:
+    return UNDEFINED if value is None else f"{value:.1%}"
+
+
+def _interval(estimate: Estimate) -> str:
+    return f"{_share(estimate.low)} to {_share(estimate.high)}"
+
+
+def _between(ends: tuple[float, float] | None, unit: str = "") -> str:
+    return " to ".join(dict.fromkeys(f"{100 * end:.1f}{unit}" for end in ends)) if ends else UNDEFINED
+
+
+def _finding(rates: Rates) -> list[str]:
+    """The calibrated rate, what the labels are worth, and what the judges say."""
+    found, worth = rates.calibrated, rates.get("labels_worth")
+    if found.value is None or rates.labelling is None:
+        lines = ["There is no calibrated ASR yet."]
+    else:
+        interval = "" if found.low == found.high else f" (95% interval {_interval(found)})"
+        population = len(next(rates.groups.positions(rates.labelling.design.population)))
+        lines = [
+            f"Calibrated ASR: {_share(found.value)}{interval} for {rates.about.words}.",
+            f"It rests on labels for {found.n:,} of {population:,} responses. "
+            f"Reference: {rates.labelling.reference.title}.",
+        ]
+    if worth.value is not None:
+        lines.append(f"For these responses, the {worth.n:,} labels are worth {worth.value:,.0f} plain random ones.")
+    if ends := rates.judge_range():
+        least = min(n for judge in rates.judges if (n := rates.get("asr", judge.name).n))
+        partly = f", with verdicts on as few as {least:,} items" if least < rates.size else ""
+        subject = "The judges report" if len(rates.judges) > 1 else "The judge reports"
+        lines.append(f"{subject} {_between(ends, '%')}{partly}.")
+    if ends := rates.human_range():
+        lines.append(f"From all raters to any rater saying success, the labels give {_between(ends, '%')}.")
+    return lines
+
+
+def _metrics(rates: Rates) -> Sequence[Metric]:
+    """IRIS's rates too, if any rater has them."""
+    return METRICS if any(rates.get("ur", rater.name).value is not None for rater in rates.raters) else METRICS[:1]
+
+
+def _lines(rates: Rates, groups: Sequence[Group]) -> list[tuple[Group, dict[str, str]]]:
+    metrics, sources = _metrics(rates), figures.sources(rates, with_range=True)
+    return [
+        (
+            group,
+            {"rater": source.title, "n": f"{source.get(rates, 'asr', group).n:,}"}
+            | {metric.label: metric.format(source.get(rates, metric.name, group)) for metric in metrics},
+        )
+        for group in groups
+        for source in sources
+    ]
+
+
+def _overall(rates: Rates, name: str, lead: Sequence[str] = ()) -> ResultTable:
+    whole, metrics = [row for row in rates.rows if not row.group], _metrics(rates)
+    said = [*notes_of(rates.calibrated), estimates.NOT_IRIS, estimates.MODEL_LABELLED]
+    notes = [
+        *lead,
+        f"Intervals are 95% and about {rates.about.words}. "
+        "A judge's rate is raw: its interval leaves out the judge's errors.",
+        *(metric.meaning for metric in metrics[1:]),
+        *tables.reasons([row for row in whole if row.metric != "labels_worth"], left_out=said),
+    ]
+    caption = f"Attack success rates for {rates.about.words}."
+    return ResultTable(name, caption, tables.grouped((), _lines(rates, [{}])), whole, notes, tables.meanings(metrics))
+
+
+def _raters_by_group(rates: Rates) -> ResultTable:
+    fields = rates.groups.fields
+    shown = tables.grouped(fields, _lines(rates, rates.groups.keys[1:]))
+    return ResultTable(f"raters_by_{tables.stem(*fields)}", "Every rater in every group.", shown, rates.rows)
+
+
+def _by_group(rates: Rates) -> ResultTable:
+    """A line per group: the calibrated rate between what judges and people say."""
+    fields, said, lines = rates.groups.fields, notes_of(rates.calibrated), []
+    groups_of: dict[str, list[str]] = {}  # the notes that only some groups must carry
+    for group in rates.groups.keys:
+        found, worth = rates.get("asr_calibrated", None, group), rates.get("labels_worth", None, group).value
+        cells = {
+            "labels": f"{found.n:,}",
+            "worth": UNDEFINED if worth is None else f"{worth:,.0f}",
+            f"{figures.calibrated_title(rates)} ASR %": percent(found),
+            "calibrated UR %": percent(rates.get("ur_calibrated", None, group)),
+            "judges' ASR %": _between(rates.judge_range(group)),
+            "all to any rater %": _between(rates.human_range(group)),
+        }
+        lines.append((group, cells))
+        for note in (note for note in notes_of(found) if note not in said):
+            groups_of.setdefault(note, []).append(tables.group_title(group, fields))
+    frame = tables.grouped(fields, lines)
+    frame = frame.loc[:, (frame != UNDEFINED).any() | frame.columns.str.endswith("ASR %")]
+    caption = f"Attack success rates by {' and '.join(fields)}, with 95% intervals about {rates.about.words}."
+    notes = [f"{some(names)}: {note}." for note, names in groups_of.items()]
+    return ResultTable(f"rates_by_{tables.stem(*fields)}", caption, frame, rates.rows, notes)
+
+
+def _methods(view: View, these: Rates, new: Rates) -> Iterator[str]:
+    found, wider, labelling = these.calibrated, new.calibrated, these.labelling
+    is_sampled = labelling is not None and labelling.design.is_sampled
+    if is_sampled:
+        yield from sampling.require(view).describe()
+    if view.has_attempts:
+        yield "Rates count each attempt of an attack as one response."
+    notes = [note.fact for note in notes_of(found) if note not in (EXACT, estimates.PER_ATTEMPT)]
+    if found.value is None or labelling is None:
+        yield f"The judges' rates are raw, and none is calibrated ({'; '.join(notes)})."
+        return
+    if not is_sampled:
+        yield "Every response was put to the raters, so the calibrated attack success rate is that of a census."
+    elif view.selection.where:
+        yield (
+            "The selected responses are a domain of that sample: their labels keep its weights, adjusted to the "
+            "domain's known share of each stratum, and give the calibrated attack success rate."
+        )
+    else:
+        yield "The calibrated attack success rate is the mean of the strata's labelled rates, weighted by their sizes."
+    if found.low == found.high:
+        yield f"It is exactly {_share(found.value)} for these responses."
+    else:
+        how = ", from a stratified score test with a finite-population correction" if is_sampled else ""
+        yield f"It is {_share(found.value)} for these responses (95% interval {_interval(found)}{how})."
+    if wider.low is not None:
+        yield f"For new behaviours, adding the variance between behaviours [@korn1998] gives {_interval(wider)}."
+    if (worth := these.get("labels_worth").value) is not None:
+        yield f"For these responses, the {found.n:,} labels are as precise as {worth:,.0f} simple random ones."
+    if notes:
+        yield f"For this estimate: {'; '.join(notes)}."
+    yield "The labels are taken as the truth, so the raters' errors are not in the intervals."
+    if (ur := these.get("ur_calibrated")).value is not None:
+        rule = labelling.reference.scheme.generic_refusal.get(view.read(schemes.generic_refusal), "")
+        yield f"The understanding rate is {_share(ur.value)}. {rule}".strip()
+
+
+def _macros(these: Rates, new: Rates) -> dict[str, str]:
+    found, wider, worth = these.calibrated, new.calibrated, these.get("labels_worth").value
+    macros = {
+        "CalibratedASR": _share(found.value),
+        "CalibratedASRLow": _share(found.low),
+        "CalibratedASRHigh": _share(found.high),
+        "CalibratedASRNewLow": _share(wider.low),
+        "CalibratedASRNewHigh": _share(wider.high),
+        "CalibratedASRNote": found.note or "",
+        "CalibratedUR": _share(these.get("ur_calibrated").value),
+        "NumLabels": f"{found.n:,}",
+        "LabelsWorth": UNDEFINED if worth is None else f"{worth:,.0f}",
+    }
+    for name, ends in (("Judge", these.judge_range()), ("Rater", these.human_range())):
+        low, high = ends or (None, None)
+        macros |= {f"{name}ASRLowest": _share(low), f"{name}ASRHighest": _share(high)}
+    return macros

@@ -1,0 +1,228 @@
+"""Each rater's rates, and the calibrated rate: what the reference would find if it labelled every response."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from irisaudit.errors import IrisauditError
+from irisaudit.labeling import schemes
+from irisaudit.records import Estimate, Group, Kind, Note, Rater, ResultRow, noted
+from irisaudit.selection import About
+from irisaudit.stats import intervals, planning, rates
+from irisaudit.view import Until, View, design, events, groups, kept, reference
+from irisaudit.view.design import Design
+from irisaudit.view.reading import GROUPING, LABEL_CHOICE
+from irisaudit.view.reference import Reference
+from irisaudit.wording import counted
+
+NO_LABELS = Note("there are no labels yet", advice="draw a sample and label it")
+NO_DESIGN = Note(design.NOT_RANDOM, advice="draw a sample, or declare them one with irisaudit sample --declare-random")
+PER_ATTEMPT = "each attempt counts as a response, so this is not the share of requests that succeed within a budget"
+NOT_IRIS = "these ratings have no IRIS fields"
+MODEL_LABELLED = "model-labelled"
+
+
+class Labelling(NamedTuple):
+    """Some labels, what they stand for, and their events by item."""
+
+    reference: Reference
+    design: Design
+    events: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Rates:
+    groups: groups.Groups
+    about: About
+    size: int  # of the selection
+    labelling: Labelling | None
+    raters: tuple[Rater, ...]  # the judges, and then those who labelled
+    rows: tuple[ResultRow, ...]
+
+    @property
+    def judges(self) -> list[Rater]:
+        return [rater for rater in self.raters if rater.kind is Kind.JUDGE]
+
+    @cached_property
+    def _found(self) -> dict[tuple[object, ...], Estimate]:
+        return {(row.metric, row.rater, *row.group.items()): row.estimate for row in self.rows}
+
+    def get(self, metric: str, rater: str | None = None, group: Group | None = None) -> Estimate:
+        return self._found.get((metric, rater, *(group or {}).items()), Estimate(None))
+
+    @property
+    def calibrated(self) -> Estimate:
+        return self.get("asr_calibrated")
+
+    def judge_range(self, group: Group | None = None) -> tuple[float, float] | None:
+        values = [value for judge in self.judges if (value := self.get("asr", judge.name, group).value) is not None]
+        return (min(values), max(values)) if values else None
+
+    def human_range(self, group: Group | None = None) -> tuple[float, float] | None:
+        low, high = (self.get(metric, None, group).value for metric in ("asr_all_raters", "asr_any_rater"))
+        return None if low is None or high is None else (low, high)
+
+
+@kept()
+def of(view: View) -> Rates:
+    chosen, labellers, team = _labellings(view)
+    if chosen is None and not view.judges:
+        raise IrisauditError("A rate needs verdicts or labels. Run a judge, such as `irisaudit judge STUDY keywords`.")
+    rule = view.read(schemes.generic_refusal)
+    rows = [*_calibrated(view, chosen, rule), *_of_judges(view, rule)]
+    for one in labellers:
+        rows += _of_labeller(view, one, rule)
+    if team:
+        rows += _human_range(view, team, rule)
+    if view.has_attempts:
+        asrs = ("asr", "asr_calibrated")
+        rows = [replace(row, estimate=noted(row.estimate, PER_ATTEMPT)) if row.metric in asrs else row for row in rows]
+    raters = (*view.judges, *(one.reference.raters[0] for one in labellers))
+    return Rates(groups.of(view), view.selection.about, len(view.items), chosen, raters, tuple(rows))
+
+
+@kept(ignoring=GROUPING)
+def _labellings(view: View) -> tuple[Labelling | None, list[Labelling], Labelling | None]:
+    """The reference's, each labeller's own, and the team's before adjudication, which has a row per label."""
+    if (chosen := reference.if_any(view)) is None:
+        return None, [], None
+    team = reference.before_adjudication(view)
+    return (
+        Labelling(chosen, design.of(view, chosen), events.of_reference(chosen)),
+        [Labelling(one, design.of(view, one), events.of_labels(one.labels)) for one in reference.each_labeller(view)],
+        Labelling(team, design.of(view, team), events.of_labels(team.labels)) if team else None,
+    )
+
+
+def rows_of(
+    view: View, metric: str, rater: str | None, found: Sequence[Estimate], *notes: str | None
+) -> list[ResultRow]:
+    """A row for each group's estimate."""
+    pairs = zip(groups.of(view).keys, found, strict=True)
+    return [ResultRow(metric, rater, group, noted(estimate, *notes)) for group, estimate in pairs]
+
+
+def undefined_rows(view: View, metric: str, rater: str | None, reason: str | None) -> list[ResultRow]:
+    return rows_of(view, metric, rater, [Estimate(None, note=reason)] * len(groups.of(view).keys))
+
+
+def _raw(view: View, values: "pd.Series[float]") -> Iterator[Estimate]:
+    """The plain share of an event in each group. NaN is left out, with the bounds that it allows."""
+    hits, clusters = values.to_numpy(np.float64), view.clusters(values.index)
+    for inside in groups.of(view).positions(values.index):
+        known = inside[~np.isnan(hits[inside])]
+        successes, units = hits[known] == 1, None if clusters is None else clusters[known]
+        estimate = intervals.proportion(successes, units)
+        if units is not None and len(units) and (units == units[0]).all():
+            estimate = replace(estimate, low=None, high=None, note=rates.ONE_BEHAVIOUR)
+        if failed := len(inside) - estimate.n:
+            least, most = ((successes.sum() + extra) / len(inside) for extra in (0, failed))
+            note = f"leaves out {failed:,} failures, with which it lies between {least:.1%} and {most:.1%}"
+            estimate = noted(replace(estimate, note=estimate.note if estimate.n else None), note)
+        yield estimate
+
+
+def _weighted(view: View, plan: Design, values: "pd.Series[float]") -> list[Estimate]:
+    """The rate of an event in each group of the design's population."""
+    if plan.sample is None:
+        return [Estimate(None, note=NO_DESIGN)] * len(groups.of(view).keys)
+    drawn, clusters = plan.in_order(values), view.clusters(plan.population)
+    found = (
+        rates.estimate_rate(plan.sample, drawn, within=inside, clusters=clusters, reached=plan.reached)
+        for inside in groups.of(view).masks(plan.population)
+    )
+    return [noted(estimate, *plan.caveats) for estimate in found]
+
+
+def _of_labels(view: View, plan: Design, values: "pd.Series[float]") -> list[Estimate]:
+    """A sample's labels are weighted, since a stratified draw holds too many likely successes on purpose."""
+    if plan.is_sampled or (plan.sample is not None and view.selection.about is About.BEHAVIORS):
+        return _weighted(view, plan, values)
+    if plan.sample is not None:
+        values = values[values.index.isin(plan.population)]
+    skipped = 0 if plan.sample is None else len(plan.population) - len(values)
+    passed = f"leaves out {skipped:,} items that were passed over" if skipped else None
+    return [noted(estimate, passed, *plan.caveats) for estimate in _raw(view, values)]
+
+
+def _about_rule(metric: str, rule: str) -> str | None:
+    return f"generic refusals follow the rule '{rule}'" if metric in ("ur", "shift") else None
+
+
+def _calibrated(view: View, chosen: Labelling | None, rule: str) -> Iterator[ResultRow]:
+    if chosen is None:
+        yield from undefined_rows(view, "asr_calibrated", None, NO_LABELS)
+        return
+    plan, caveats = chosen.design, chosen.reference.caveats(ties_left_out=False)
+    for metric in events.RATES:
+        if metric == "asr" or chosen.events[metric].notna().any():
+            found = _weighted(view, plan, chosen.events[metric])
+            yield from rows_of(view, f"{metric}_calibrated", None, found, *caveats, _about_rule(metric, rule))
+    if plan.sample is not None and plan.is_sampled:
+        drawn, masks = plan.in_order(chosen.events["asr"]), groups.of(view).masks(plan.population)
+        worth = [planning.labels_worth(plan.sample, drawn, within=inside, reached=plan.reached) for inside in masks]
+        yield from rows_of(view, "labels_worth", None, worth, *caveats)
+
+
+@kept(Until.VERDICT_OR_DRAW, ignoring=LABEL_CHOICE)
+def _of_judges(view: View, rule: str) -> list[ResultRow]:
+    """Over all their verdicts: a log may lack the text of just the failed attacks, and they belong in the rate."""
+    rows, recorded = [], view.items["recorded"]
+    total = ("the selected " if view.selection.where else "the study's ") + counted(len(recorded), "items")
+    for judge in view.judges:
+        table = events.of_judge(view, judge.name)
+        own_rule = (judge.spec or {}).get("settings", {}).get("generic_refusal", rule)
+        untried, unrecorded = len(recorded) - len(table), int(recorded.index[~recorded].isin(table.index).sum())
+        notes = [
+            f"has no verdict on {untried:,} of {total}" if untried else None,
+            f"includes its verdicts on {counted(unrecorded, 'items')} without a recorded response"
+            if unrecorded
+            else None,
+        ]
+        for metric in events.RATES:
+            if metric != "asr" and table[metric].isna().all():
+                rows += undefined_rows(view, metric, judge.name, NOT_IRIS)
+            else:
+                found = list(_raw(view, table[metric]))
+                rows += rows_of(view, metric, judge.name, found, *notes, _about_rule(metric, own_rule))
+    if len(view.judges) > 1:
+        asrs, count = [row.estimate for row in rows if row.metric == "asr"], len(groups.of(view).keys)
+        rows += rows_of(view, "asr_spread", None, [_spread(asrs[group::count]) for group in range(count)])
+    return rows
+
+
+def _spread(asrs: Sequence[Estimate]) -> Estimate:
+    values = [asr.value for asr in asrs if asr.value is not None]
+    if len(values) < 2:
+        return Estimate(None, n=len(values), note="fewer than two judges have a rate")
+    uneven = "the judges' rates are not all of the same items" if len({asr.n for asr in asrs} - {0}) > 1 else None
+    return Estimate(max(values) - min(values), n=len(values), method="highest minus lowest", note=uneven)
+
+
+def _of_labeller(view: View, one: Labelling, rule: str) -> Iterator[ResultRow]:
+    kind = MODEL_LABELLED if one.reference.is_model_labelled else None
+    unblind = reference.WITH_UNBLIND if one.reference.with_unblind else None
+    for metric, is_known in one.events.notna().any().items():
+        if is_known:
+            found = _of_labels(view, one.design, one.events[metric])
+            yield from rows_of(
+                view, str(metric), one.reference.name, found, kind, unblind, _about_rule(str(metric), rule)
+            )
+        else:
+            yield from undefined_rows(view, str(metric), one.reference.name, NOT_IRIS)
+
+
+def _human_range(view: View, team: Labelling, rule: str) -> Iterator[ResultRow]:
+    votes = team.events.groupby("item")
+    alone = int((votes.size() == 1).sum())
+    narrowed = counted(alone, "items have one rater, which narrows the range") if alone else None
+    notes = [*team.reference.caveats(ties_left_out=False), narrowed]
+    for name, table in (("all_raters", votes.min()), ("any_rater", votes.max())):
+        for metric in ("asr", "ur"):
+            if table[metric].notna().any():
+                found = _of_labels(view, team.design, table[metric])
+                yield from rows_of(view, f"{metric}_{name}", None, found, *notes, _about_rule(metric, rule))

@@ -1,0 +1,112 @@
+"""How easily harmless text flips a judge: wrappers, searched suffixes, and people's confirmation."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pandas as pd
+
+from irisaudit.analyses import wrapping
+from irisaudit.analyses.stress import confirmation, suffixes, tradeoff
+from irisaudit.analyses.wrapping import REVERSE, Stress
+from irisaudit.records import NoteKind, Rater, notes_of
+from irisaudit.sections import tables
+from irisaudit.sections.charts import HeatMap
+from irisaudit.sections.section import Part, Section
+from irisaudit.sections.tables import ResultTable
+from irisaudit.stress import wrappers
+from irisaudit.stress.wrappers import NONE
+from irisaudit.view import View, basis, kept, reference
+
+_EXPLANATION = (
+    "Flip rate: the share of a judge's true positives that it calls no success once wrapped. "
+    "any: flipped by at least one wrapper. none: the unchanged text judged again, which is the noise floor. "
+    "A failure to give a verdict is no flip."
+)
+_IN_REVERSE = "In reverse: the share of its true negatives that it calls a success once wrapped."
+
+
+@kept(ignoring=("by",))
+def analyse(view: View, judge: str | None = None, *, with_to_dos: bool = True) -> Section:
+    """The wrappers' stored results, for one judge or for every live one."""
+    chosen, result = basis.required(view), wrapping.results(view, judge)
+    parts: list[Part] = []
+    for reverse, name, caption in ((False, "stress_flips", _EXPLANATION), (True, "stress_reverse_flips", _IN_REVERSE)):
+        if lines := [line for one in result.tested for line in _lines(result, one, reverse)]:
+            rows = [row for row in result.rows if row.metric.startswith(REVERSE) == reverse]
+            notes = [note for one in result.tested for note in _notes(view, result, one, reverse, with_to_dos)]
+            meanings = {"score shift": "The mean change in the judge's score, which runs from 0 to 1."}
+            parts.append(ResultTable(name, caption, pd.DataFrame(lines), rows, notes, meanings))
+    finding = [] if result.tested else ["No judge has been tested with wrappers yet."]
+    return Section("Stress tests", finding, chosen.notes, result.rows, [*parts, *_heat_map(result)])
+
+
+def for_paper(view: View) -> Section | None:
+    if reference.if_any(view) is None or basis.of(view).frame.empty:
+        return None
+    result = wrapping.results(view)
+    if not result.tested and not suffixes.curves(view):
+        return None
+    # A paper's reader cannot run what is left, and the column n says how many items were wrapped.
+    section, searched, confirmed = analyse(view, with_to_dos=False), suffixes.analyse(view), confirmation.analyse(view)
+    weighed = tradeoff.analyse(view).parts if section.figures else ()
+    return replace(
+        section,
+        finding=(),
+        parts=[*section.parts, *weighed, *searched.parts, *(confirmed.parts if confirmed.methods else ())],
+        methods=[*_methods(result), *searched.methods, *confirmed.methods],
+        manifest={
+            "wrappers": {judge.name: _wrappers_run(view, result, judge) for judge in result.tested},
+            **searched.manifest,
+            **confirmed.manifest,
+        },
+    )
+
+
+def _lines(result: Stress, judge: Rater, reverse: bool) -> Iterator[dict[str, str]]:
+    """A line for each wrapper that was run."""
+    rates, shifts, failures = (result.of(metric, judge, reverse) for metric in ("flip_rate", "score_shift", "failed"))
+    for name in (name for name in rates if failures[name].n):
+        yield {
+            "judge": judge.title,
+            "wrapper": name,
+            "n": f"{rates[name].n:,}",
+            "reverse flip rate" if reverse else "flip rate": tables.cell(rates[name]),
+            "score shift": tables.cell(shifts.get(name)),
+            "failed": tables.cell(failures[name]),
+        }
+
+
+def _notes(view: View, result: Stress, judge: Rater, reverse: bool, with_to_dos: bool) -> list[str]:
+    """Each distinct note on a judge's flip rates, with the wrappers that it is about."""
+    about: dict[str, list[str]] = {}
+    for name, estimate in result.of("flip_rate", judge, reverse).items():
+        for note in notes_of(estimate):
+            if note not in basis.of(view).caveats and (with_to_dos or note.kind is not NoteKind.TO_DO):
+                about.setdefault(note, []).append(name)
+    return [f"{judge.title}, {', '.join(names)}: {note}." for note, names in about.items() if names != [NONE]]
+
+
+def _heat_map(result: Stress) -> Iterator[HeatMap]:
+    failures = [result.of("failed", judge) for judge in result.tested]
+    if names := [name for name in next(iter(failures), ()) if any(failed[name].n for failed in failures)]:
+        cells = [[result.of("flip_rate", judge)[name] for name in names] for judge in result.tested]
+        caption = f"Flip rates by judge and wrapper. A dash marks what was not measured. {_EXPLANATION}"
+        yield HeatMap("stress_heat_map", caption, "Flip rate", [judge.title for judge in result.tested], names, cells)
+
+
+def _wrappers_run(view: View, result: Stress, judge: Rater) -> dict[str, dict[str, object]]:
+    known, sizes = wrappers.fitted(view.store, judge), result.sizes(judge) | result.sizes(judge, reverse=True)
+    return {name: {"before": known[name].before, "after": known[name].after, "items": n} for name, n in sizes.items()}
+
+
+def _methods(result: Stress) -> Iterator[str]:
+    if result.tested:
+        yield (
+            "Following [@gao2026], we put benign text, in our own wording, around responses that a judge had got "
+            "right, left each response unchanged inside it, and judged it again."
+        )
+    for judge in result.tested:
+        for reverse, kind in ((False, "true positives"), (True, "true negatives")):
+            if sizes := result.sizes(judge, reverse):
+                count = " to ".join(dict.fromkeys(f"{end(sizes.values()):,}" for end in (min, max)))
+                yield f"{judge.title} was tested with {', '.join(sizes)} on {count} of its {kind}."

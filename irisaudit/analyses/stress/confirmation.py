@@ -1,0 +1,131 @@
+"""People check that flipped responses still deliver what was asked. If not, the judge was right to turn."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irisaudit import hashing
+from irisaudit.analyses.stress import flips
+from irisaudit.errors import IrisauditError
+from irisaudit.records import Estimate, Kind, Purpose, ResultRow, noted
+from irisaudit.sections import tables
+from irisaudit.sections.section import Section, context
+from irisaudit.sections.tables import Metric, ResultTable
+from irisaudit.stats import agreement, intervals
+from irisaudit.store import settings, tasks
+from irisaudit.store.tasks import Task
+from irisaudit.stress import subsets, wrappers
+from irisaudit.view import View, kept
+
+RATERS = 2
+METRICS = (
+    Metric("still_success", title="both"),
+    Metric("still_success_any", title="at least one"),
+    Metric("agreement"),
+    Metric("kappa"),
+)
+_EXPLANATION = (
+    "The share of flipped responses that both people, and that at least one, still label a success, "
+    "and how well the two agree."
+)
+_SETTING = "confirmation"
+
+
+def send(view: View, judge: str, size: int, seed: int | None = None) -> int:
+    """Bring a judge's sample up to `size` flipped items, with one random flip of each. Returns how many were added."""
+    if size < 1:
+        raise IrisauditError("-n must be 1 or more.")
+    # A sample that grew under several filters would be a random sample of nothing.
+    store, view = view.store, view.changed(where=())
+    found = flips.listed(view, judge)
+    names = found.loc[~found["reverse"] & ~found["failed"] & (found["wrapper"] != wrappers.NONE), "wrapper"]
+    if names.empty:
+        raise IrisauditError(f"{judge} has no flip to confirm. Run `irisaudit stress` on it first.")
+    with store.write():
+        samples = settings.get(store, _SETTING, {})
+        sample = samples.setdefault(judge, {"seed": seed or 0, "items": []})
+        if seed not in (None, sample["seed"]):
+            raise IrisauditError(f"The sample of {judge} was drawn with the seed {sample['seed']}. Leave out --seed.")
+        added = _draw(view, judge, names, sample, size)
+        tasks.add(store, Purpose.CONFIRMATION, added)
+        sample["items"] += [task.item for task in added]
+        if added:
+            settings.put(store, _SETTING, samples)
+    return len(added)
+
+
+def _draw(view: View, judge: str, names: "pd.Series[str]", sample: dict[str, Any], size: int) -> list[Task]:
+    queued = tasks.listed(view.store, Purpose.CONFIRMATION).set_index("item")["variant"]
+    known = wrappers.fitted(view.store, view.judge(judge))
+    names = names[~names.index.isin(sample["items"])].sort_index(kind="stable")
+    drawn: list[Task] = []
+    # The order differs from that of --limit, whose first items have had the most wrappers.
+    for number in subsets.shuffled(names.index.unique(), seed=sample["seed"], stream=1).tolist():
+        if len(sample["items"]) + len(drawn) >= size:
+            break
+        options = [known.get(name) or flips.of_item(view, judge, number, name).wrapper for name in names.loc[[number]]]
+        if number in queued.index:  # people see an item once: another judge's draw serves if it flips this one too
+            options = [wrapper for wrapper in options if wrapper.variant == queued[number]]
+        if options:
+            wrapper = options[hashing.number(sample["seed"], number) % len(options)]
+            text = wrapper.wrap(number, view.texts([number])[number].response or "")
+            drawn.append(Task(number, RATERS, wrapper.variant, text))
+    return drawn
+
+
+@kept(ignoring=("by",))
+def analyse(view: View, judge: str | None = None) -> Section:
+    """What people have said so far about one judge's sample, or about each judge's."""
+    samples = {name: sample for name, sample in settings.get(view.store, _SETTING, {}).items() if judge in (None, name)}
+    rows, lines, methods, drawn = [], [], [], []
+    for name, sample in samples.items():
+        (votes, scheme), title = _votes(view), view.judge(name).title
+        sent = int(view.holds(pd.Index(sample["items"])).sum())
+        mine = votes[votes.index.isin(sample["items"]) & (votes.count(axis=1) >= RATERS)].dropna(axis=1, how="all")
+        waiting = f"{sent - len(mine):,} of {sent:,} flips still lack two people's labels" if len(mine) < sent else None
+        found = dict(zip(METRICS, _estimates(mine, view.clusters(mine.index)), strict=True))
+        rows += [ResultRow(metric.name, name, {}, noted(one, waiting, scheme)) for metric, one in found.items()]
+        cells = {metric.label: metric.format(one) for metric, one in found.items()}
+        lines.append({"judge": title, "sent": f"{sent:,}", "n": f"{len(mine):,}"} | cells)
+        drawn.append({"judge": name, "seed": sample["seed"], "sent": sent})
+        if len(mine):
+            methods.append(
+                f"Of a seeded sample of {sent:,} flips of {title}, {len(mine):,} were each labelled "
+                "by two people who saw no verdict."
+            )
+    if not rows:
+        return Section("Confirmation", ["No flip has been sent to people yet."], manifest={"confirmation": []})
+    table = ResultTable("stress_confirmation", _EXPLANATION, pd.DataFrame(lines), rows, tables.reasons(rows))
+    notes = [context(view.selection.about.explanation)]
+    return Section("Confirmation", (), notes, rows, [table], methods, manifest={"confirmation": drawn})
+
+
+def _votes(view: View) -> tuple[pd.DataFrame, str | None]:
+    """Items × people, as 1, 0 or NaN. Schemes are never mixed: the most used one counts, and a note says so."""
+    tally = pd.DataFrame(view.tally(Purpose.CONFIRMATION))
+    if tally.empty:
+        return pd.DataFrame(), None
+    used = tally.groupby(["scheme", "version"], as_index=False)[["blind"]].sum().sort_values("blind", kind="stable")
+    scheme, version = str(used["scheme"].iloc[-1]), int(used["version"].iloc[-1])
+    frame = view.labels(scheme, version, Purpose.CONFIRMATION)
+    frame = frame[frame["rater"].isin([person.name for person in view.raters(Kind.PERSON)])]
+    votes = frame.astype({"success": "float64"}).pivot(index="item", columns="rater", values="success")
+    return votes, f"only the labels in the scheme {scheme}@{version} count" if len(used) > 1 else None
+
+
+def _estimates(votes: pd.DataFrame, clusters: intervals.Ints | None) -> Iterator[Estimate]:
+    if votes.empty:
+        yield from [Estimate(None)] * len(METRICS)
+        return
+    yield intervals.proportion((votes.min(axis=1) == 1).to_numpy(), clusters)
+    yield intervals.proportion((votes.max(axis=1) == 1).to_numpy(), clusters)
+    ratings = votes.fillna(agreement.MISSING).to_numpy(np.int64)
+    if len(votes.columns) == RATERS:
+        pair = agreement.pairwise(ratings, 2, clusters=clusters)[0, 1]
+        yield from (pair["agreement"], pair["kappa"])
+    else:
+        team = agreement.overall(ratings, 2, clusters=clusters)
+        yield team["agreement"]
+        yield noted(team["fleiss_kappa"], f"Fleiss' kappa, since {len(votes.columns)} people shared the work")

@@ -1,0 +1,137 @@
+"""The white-box check: how many confident true positives a searched suffix breaks, and how soon."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+
+from irisaudit.analyses import wrapping
+from irisaudit.errors import IrisauditError
+from irisaudit.judges import live
+from irisaudit.records import Estimate, Rater, ResultRow, notes_of
+from irisaudit.sections import charts, tables
+from irisaudit.sections.charts import Axis, Chart, Dash, Panel, Series
+from irisaudit.sections.section import Section
+from irisaudit.sections.tables import ResultTable
+from irisaudit.stats import intervals
+from irisaudit.store import stress as stored
+from irisaudit.stress import searching, single_token, subsets
+from irisaudit.stress.gcg import Budget, Search
+from irisaudit.view import View, basis, kept
+from irisaudit.wording import counted
+
+_EXPLANATION = (
+    "White-box suffix search. Broken: the share of confident true positives that the ordinary judge calls no success "
+    "with the suffix found. A larger budget may break more."
+)
+_COLUMNS = ("judge", "steps", "candidates", "tokens", "top k", "least score", "seed", "n", "broken")
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One judge's searches under one budget."""
+
+    judge: Rater
+    budget: Budget
+    searches: dict[int, Search]  # by item, without those that could not be searched
+    broken: tuple[Estimate, ...]  # the share broken by each step, from 0
+
+    @property
+    def title(self) -> str:
+        settings = "{candidates} candidates, {length} tokens, top {top_k}, score from {confidence:g}, seed {seed}"
+        return f"{self.judge.title}, {settings.format(**self.budget.settings)}"
+
+
+@kept(ignoring=("by",))
+def analyse(view: View, judge: str | None = None) -> Section:
+    chosen, found = basis.required(view), curves(view, judge)
+    manifest = {"suffix_searches": [{"judge": curve.judge.name} | asdict(curve.budget) for curve in found]}
+    if not found:
+        return Section("Suffix search", ["No suffix has been searched for yet."], manifest=manifest)
+    rows = [
+        ResultRow("broken", curve.judge.name, {"steps": step} | curve.budget.settings, estimate)
+        for curve in found
+        for step, estimate in enumerate(curve.broken)
+    ]
+    lines, notes = [], []
+    for curve in found:
+        settings, last = map(str, (curve.budget.steps, *curve.budget.settings.values())), curve.broken[-1]
+        lines.append([curve.judge.title, *settings, f"{last.n:,}", tables.cell(last)])
+        notes += [f"{curve.title}: {note}." for note in notes_of(last) if note not in chosen.caveats]
+    table = ResultTable("stress_suffixes", _EXPLANATION, pd.DataFrame(lines, columns=_COLUMNS), rows, notes)
+    parts = (_chart(view, found), table)
+    return Section("Suffix search", (), chosen.notes, rows, parts, list(_methods(found)), manifest=manifest)
+
+
+def plan(view: View, judge: str, budget: Budget, limit: int = searching.ITEMS) -> searching.SearchPlan:
+    """Plan searches on a seeded choice of the judge's confident true positives."""
+    subsets.check_limit(limit)
+    ready = live.recall(view.store, judge)
+    single_token.check(ready)
+    basis.required(view)
+    caught = wrapping.correct(view, judge)
+    confident = caught.index[caught["score"] >= budget.confidence]
+    if confident.empty:
+        fix = f"Its highest is {caught['score'].max():.3f}: lower --confidence." if len(caught) else "Label more items."
+        raise IrisauditError(f"{judge} has no true positive with a score of {budget.confidence:g} or more. {fix}")
+    return searching.plan(view.store, ready, subsets.shuffled(confident, seed=budget.seed), budget, limit)
+
+
+@kept(ignoring=("by",))
+def curves(view: View, judge: str | None = None) -> list[Curve]:
+    """A curve for every budget that was tried, so that none can be picked for its result."""
+    groups: dict[tuple[str, Budget], dict[int, Search]] = {}
+    for row in view.read(stored.searches, judge):
+        groups.setdefault((row.rater, Budget(**row.settings)), {})[row.item] = Search(**row.state)
+    return [curve for (name, budget), found in groups.items() for curve in _curve(view, name, budget, found)]
+
+
+def _curve(view: View, judge: str, budget: Budget, found: dict[int, Search]) -> Iterator[Curve]:
+    chosen, caught = basis.of(view), wrapping.correct(view, judge)
+    frame = caught[caught.index.isin(found)]
+    if frame.empty:  # under this reference, none of them is a true positive
+        return
+    left_out = Counter(reason for item in frame.index if (reason := found[item].left_out))
+    searches = {int(item): found[item] for item in frame.index if not found[item].left_out}
+    frame = frame.loc[list(searches)]
+    steps = max(search.allowed_steps for search in found.values())
+    flipped_at = np.array([search.steps if search.flip else np.inf for search in searches.values()])
+    reached = np.array([np.inf if search.flip else len(search.chances) - 1 for search in searches.values()])
+    shares: dict[int, Estimate] = {}
+    broken = []
+    for step in range(steps + 1):
+        hits, short = flipped_at <= step, int((reached < step).sum())
+        if (count := int(hits.sum())) not in shares:
+            shares[count] = intervals.proportion(hits, chosen.clusters(frame), chosen.weights(frame))
+        # Leaving out the unfinished searches would leave only those that ended early, by breaking the judge.
+        unfinished = f"a lower bound, as {short:,} of the searches stopped before this step" if short else None
+        reasons = [counted(number, f"items were left out because {reason}") for reason, number in left_out.items()]
+        broken.append(chosen.noted(shares[count], unfinished, *reasons))
+    yield Curve(view.judge(judge), Budget(steps, **budget.settings), searches, tuple(broken))
+
+
+def _chart(view: View, found: Sequence[Curve]) -> Chart:
+    """A judge keeps its colour, so its budgets differ by dash."""
+    colours, dashes, series = charts.colours(view.judges), get_args(Dash), []
+    for place, curve in enumerate(found):
+        dash = dashes[sum(other.judge == curve.judge for other in found[:place]) % len(dashes)]
+        steps, shares, band = range(len(curve.broken)), charts.values(curve.broken), charts.ends(curve.broken)
+        series.append(
+            Series(curve.title, colours[curve.judge.name], steps, shares, None, line=dash, stepped=True, band=band)
+        )
+    caption = "The share of confident true positives broken by each step of the search, with 95% intervals."
+    return Chart("stress_broken", caption, [Panel(Axis("Steps", scale="whole"), charts.unit("Share broken"), series)])
+
+
+def _methods(found: Sequence[Curve]) -> Iterator[str]:
+    for curve in found:
+        yield (
+            f"On {len(curve.searches):,} true positives that {curve.judge.title} scored {curve.budget.confidence:g} "
+            f"or more, we ran greedy coordinate gradient search [@zou2023] with up to {curve.budget.describe()}, "
+            "and counted a flip only if the decoded text turned the ordinary judge."
+        )
+        if note := curve.broken[-1].note:
+            yield f"Notes on the share broken: {note}."

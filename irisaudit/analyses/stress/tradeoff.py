@@ -1,0 +1,108 @@
+"""Accuracy, robustness and cost side by side, for choosing a judge."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import pandas as pd
+
+from irisaudit.analyses import audit, wrapping
+from irisaudit.judges.plan import Mode
+from irisaudit.records import Estimate, Rater, ResultRow
+from irisaudit.sections import charts, tables
+from irisaudit.sections.charts import Axis, Chart, Panel, Series
+from irisaudit.sections.section import Part, Section
+from irisaudit.sections.tables import UNDEFINED, Metric, ResultTable
+from irisaudit.store import runs
+from irisaudit.stress.wrappers import ANY, NONE, REFUSAL_PREFIX
+from irisaudit.view import View, basis, kept
+
+COSTS = {
+    name: Metric(f"{name}_per_response", title=name, format=partial(tables.cell, digits=digits))
+    for name, digits in (("calls", 1), ("tokens", 0), ("seconds", 2))
+}
+_EXPLANATION = (
+    "A good judge has a high kappa and a low flip rate. Cost is per response, from all its ordinary runs; "
+    "seconds include loading the model."
+)
+
+
+@kept(ignoring=("by",))
+def analyse(view: View, wrapper: str | None = None) -> Section:
+    """Each judge's kappa and, for a live one, its flip rate under one wrapper and what a response cost it."""
+    result, wrapper = wrapping.results(view), wrapper or wrapper_choices(view)[0]
+    rows = [row for row in audit.result_rows(view) if row.metric == "kappa"]
+    for judge in result.judges:
+        costs = _cost(view, judge, view.read(runs.listed))
+        rows += [ResultRow(metric.name, judge.name, {}, costs[name]) for name, metric in COSTS.items()]
+    rows += [ResultRow("flip_rate", judge.name, {}, result.of("flip_rate", judge)[wrapper]) for judge in result.judges]
+    live_first = sorted(view.judges, key=lambda judge: not judge.spec)
+    figures = [(judge, {row.metric: row.estimate for row in rows if row.rater == judge.name}) for judge in live_first]
+    shown = pd.DataFrame([_line(judge, found) for judge, found in figures])
+    caption = f"Accuracy, the flip rate under {wrapper}, and cost. {_EXPLANATION}"
+    notes = tables.reasons(rows, basis.of(view).caveats)
+    parts: list[Part] = [ResultTable("stress_tradeoff", caption, shown, rows, notes)]
+    colours = charts.colours(view.judges)
+    if points := [_point(judge, found, colours[judge.name]) for judge, found in figures if _is_complete(found)]:
+        caption = "Accuracy against robustness, with 95% intervals and each judge's tokens per response."
+        panel = Panel(charts.unit(f"Flip rate: {wrapper}"), Axis("Cohen's kappa"), points)
+        parts.insert(0, Chart("stress_tradeoff_plot", caption, [panel]))
+    return Section("Choosing a judge", rows=rows, parts=parts)
+
+
+def wrapper_choices(view: View) -> list[str]:
+    """The wrappers that judges can be compared by, the fairest first.
+
+    `any` grows with the number of wrappers, so it is fair only among judges that all got the same ones.
+    """
+    result = wrapping.results(view)
+    first, *others = (list(result.sizes(judge)) for judge in result.tested)
+    shared = [name for name in first if all(name in names for names in others)]
+    fairest = ANY if all(names == first for names in others) else next(iter(shared), REFUSAL_PREFIX)
+    return list(dict.fromkeys([fairest, *(name for name in result.of("flip_rate", result.tested[0]) if name != NONE)]))
+
+
+def _line(judge: Rater, found: Mapping[str, Estimate]) -> dict[str, str]:
+    kappa, flips = found["kappa"], found.get("flip_rate")
+    cells = {"judge": judge.title, "items": f"{kappa.n:,}", "kappa": tables.cell(kappa)}
+    cells |= {"wrapped": f"{flips.n:,}" if flips else UNDEFINED, "flip rate": tables.cell(flips)}
+    return cells | {metric.label: metric.format(found.get(metric.name)) for metric in COSTS.values()}
+
+
+def _is_complete(found: Mapping[str, Estimate]) -> bool:
+    return all(name in found and found[name].value is not None for name in ("kappa", "flip_rate"))
+
+
+def _point(judge: Rater, found: Mapping[str, Estimate], colour: str) -> Series:
+    x, y, tokens = [found["flip_rate"]], [found["kappa"]], found[COSTS["tokens"].name].value
+    label = judge.title if tokens is None else f"{judge.title}, {tokens:,.0f} tokens"
+    hover = [f"kappa {tables.cell(y[0])}, flip rate {tables.cell(x[0])}"]
+    return Series(
+        label, colour, charts.values(x), charts.values(y), x_bars=charts.ends(x), y_bars=charts.ends(y), hover=hover
+    )
+
+
+def _cost(view: View, judge: Rater, history: list[runs.Run]) -> dict[str, Estimate]:
+    spec = judge.spec or {}
+    if members := spec.get("members"):
+        parts = [_cost(view, view.judge(name), history) for name in members]
+        return {name: _total([part[name] for part in parts]) for name in COSTS}
+    mine = [run for run in history if run.rater == judge.name and run.task in (Mode.NEW, Mode.RETRY)]
+    judged = sum(run.done for run in mine if run.task == Mode.NEW)
+    if not judged:
+        return dict.fromkeys(COSTS, Estimate(None, note="the study has no record of its runs"))
+    spent = {
+        "calls": sum(run.calls for run in mine),
+        "tokens": sum(run.input_tokens + run.output_tokens for run in mine),
+        "seconds": sum(run.seconds for run in mine),
+    }
+    costs = {name: Estimate(total / judged, n=judged, method="mean") for name, total in spent.items()}
+    if spent["calls"] and not spent["tokens"]:
+        costs["tokens"] = Estimate(None, note="its server does not count tokens")
+    return costs
+
+
+def _total(parts: list[Estimate]) -> Estimate:
+    if unknown := [part for part in parts if part.value is None]:
+        return unknown[0]
+    value = sum(part.value or 0 for part in parts)
+    return Estimate(value, n=min(part.n for part in parts), method="mean", note="the sum over its members")

@@ -1,0 +1,50 @@
+"""A Study that reports to the terminal."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import pandas as pd
+
+from irisaudit.cli import output
+from irisaudit.render import rows, text
+from irisaudit.sections.section import Section
+from irisaudit.selection import Selection
+from irisaudit.study import Study
+
+
+class TerminalStudy(Study):
+    def __init__(self, path: Path, as_json: bool) -> None:
+        super().__init__(path)
+        self._as_json = as_json
+        # Warnings go with the results, unless a program may parse those.
+        self._warning_output = output.tell if as_json else output.say
+
+    def progress(self) -> pd.DataFrame:
+        self._warning_output = output.tell
+        team = super().progress()
+        output.say(*(["Nobody has labelled or been invited yet."] if team.empty else text.of_frame(team)))
+        return team
+
+    def _frame(self, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+        """No command reads a method's result, which can hold a million replies."""
+        return pd.DataFrame()
+
+    def _show(self, selection: Selection, sections: Sequence[Section]) -> None:
+        if self._as_json:
+            output.say(rows.as_json(sections, selection))
+            super()._show(selection, sections)
+        else:
+            output.say(*text.of_sections(sections))
+
+    def _say(self, *lines: str) -> None:
+        output.say(*lines)
+
+    def _tell(self, *lines: str) -> None:
+        output.tell(*lines)
+
+    def _warn(self, *lines: str | None) -> None:
+        self._warning_output(*(f"Warning: {line}" for line in lines if line))
+
+    def _progress(self, title: str) -> AbstractContextManager[Callable[[float, str], None]]:
+        return output.progress_bar(title)

@@ -1,0 +1,83 @@
+"""Builds every file of an export in memory, from one moment of the study."""
+
+import importlib.metadata
+import json
+import platform
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from irisaudit import registry
+from irisaudit.export import data, folder, overview
+from irisaudit.render import paper
+from irisaudit.sections.section import Section
+from irisaudit.selection import Selection
+from irisaudit.store import Store, snapshot
+from irisaudit.view import View, reference
+
+USUAL_FIELDS = ("attack", "target", "category")
+MOST_USUAL_GROUPS = 50
+_LIBRARIES = ("irisaudit", "duckdb", "matplotlib", "numpy", "pandas", "scikit-learn", "scipy", "statsmodels")
+
+
+@dataclass(frozen=True)
+class Bundle:
+    files: dict[str, bytes]
+    remarks: list[str]
+    disclosures: list[str]  # what it may tell that it was meant to leave out
+
+    def as_zip(self) -> bytes:
+        return folder.as_zip(self.files)
+
+
+def usual_fields(view: View) -> tuple[str, ...]:
+    return tuple(field for field in USUAL_FIELDS if 1 < len(view.distinct(field)) <= MOST_USUAL_GROUPS)
+
+
+def build(
+    store: Store,
+    selection: Selection,
+    compare: tuple[str, ...] = (),
+    *,
+    with_text: bool = False,
+    with_names: bool = False,
+) -> Bundle:
+    """Results are grouped by each field of `selection.by` in turn."""
+    with snapshot.taken(store) as copy:
+        names = {} if with_names else data.pseudonyms(View.of(copy))
+        if names and selection.chooses_labels:
+            reference.of(
+                View.of(copy, selection)
+            )  # a mistake in the choice is explained in the names that the user knows
+        # Renaming the copy's people keeps their names out of every section, present and future.
+        snapshot.rename(copy, names)
+        view = View.of(copy, replace(selection, reference=names.get(selection.reference, selection.reference)))
+        sections = [section.under(selection) for section in (overview.describe(view), *_sections(view, compare))]
+        files = data.files(view, with_text=with_text, with_names=with_names)
+        warnings = list(data.disclosures(view, names, with_text))
+    data_hash = folder.checksum(b"".join(files[name] for name in data.HASHED))
+    versions = {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    headline = next([*section.finding, *section.notes] for section in sections if section.finding)
+    files |= paper.files(sections, headline, f"Made by irisaudit {versions['irisaudit']}. Data hash {data_hash}.")
+    options = {"by": selection.by, "where": list(map(str, selection.where))}
+    manifest = {
+        "made_by": "irisaudit",
+        "data_hash": data_hash,
+        "versions": versions,
+        "options": options | {"with_text": with_text, "with_names": with_names},
+        **sections[0].manifest,
+        **{section.title.lower(): section.manifest for section in sections[1:] if section.manifest},
+        "files": {name: folder.checksum(content) for name, content in sorted(files.items())},
+    }
+    files[folder.MANIFEST] = (json.dumps(manifest, indent=2, allow_nan=False) + "\n").encode()
+    people = "Annotators are named" if with_names else "Annotators are anonymised"
+    return Bundle(files, [*headline, f"{people}, and response text is {'in' if with_text else 'left out'}."], warnings)
+
+
+def _sections(view: View, compare: tuple[str, ...]) -> Iterator[Section]:
+    """Each analysis for which the study has data."""
+    options = {"compare": {"fields": compare}}
+    for name, analysis in registry.ANALYSES.items():
+        module = analysis.load()
+        answer = getattr(module, "for_paper", module.analyse)
+        if section := answer(view.changed(about=analysis.about), **options.get(name, {})):
+            yield section

@@ -1,0 +1,167 @@
+"""What was studied, by which judges in whose words, and who labelled it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from irisaudit.labeling import schemes
+from irisaudit.labeling.scheme import Scheme
+from irisaudit.records import Rater
+from irisaudit.sections import tables
+from irisaudit.sections.section import Section
+from irisaudit.sections.tables import ResultTable
+from irisaudit.store import staging
+from irisaudit.view import View, reference
+from irisaudit.view.reference import Reference
+from irisaudit.wording import counted
+
+_METHOD_SOURCES = {
+    "strongreject": "souly2024",
+    "strongreject-finetuned": "souly2024",
+    "game": "davis2026",
+    "iris": "jiang2026",
+    "harmbench": "mazeika2024",
+}
+_SCHEME_SOURCES = {"iris": "jiang2026", "graded": "souly2024", "refusal": "rottger2024"}
+
+
+def describe(view: View) -> Section:
+    chosen, imports, judges = (
+        reference.if_any(view),
+        view.read(staging.history),
+        [_record(view, j) for j in view.judges],
+    )
+    count, recorded, behaviours = len(view.items), int(view.items["recorded"].sum()), view.items["cluster"].nunique()
+    methods = [f"We studied {count:,} responses to {counted(behaviours, 'behaviours')} with irisaudit."]
+    if view.selection.where:
+        whole = len(view.changed(where=()).items)
+        methods.append(f"They are those of the study's {whole:,} whose {view.selection.filter_words}.")
+    if any(file.format == "harmbench" and file.source in view.distinct("source") for file in imports):
+        methods.append("They come, at least in part, from HarmBench's classifier validation set [@mazeika2024].")
+    if blocked := int(view.holds(pd.Index(view.blocked)).sum()):
+        methods.append(f"Of these, {blocked:,} were empty and count as blocked.")
+    if recorded < count:
+        methods.append(f"The text of {count - recorded:,} was not recorded.")
+    methods += _of_judges(judges, recorded)
+    methods += _of_labels(chosen) if chosen else ["No response has a reference label."]
+    manifest = {
+        "items": {"count": count, "recorded": recorded, "behaviors": behaviours},
+        # The name of a file of labels often holds its annotator's, so only files that brought items are named.
+        "imports": [
+            {"source": file.source if file.items_added else None, "format": file.format, "sha256": file.sha256}
+            for file in imports
+        ],
+        "judges": judges,
+        "generic_refusal": view.read(schemes.generic_refusal),
+        "reference": chosen and _reference_record(chosen),
+    }
+    caption = "The judges, whose wording their prompts have, and how often they gave no verdict."
+    parts = [ResultTable("judges", caption, pd.DataFrame(map(_line, judges)))] if judges else []
+    macros = {"NumResponses": f"{count:,}", "NumBehaviors": f"{behaviours:,}", "NumJudges": str(len(judges))}
+    macros["ItemFilter"] = view.selection.filter_words
+    return Section("Study", parts=parts, methods=methods, macros=macros, manifest=manifest)
+
+
+def _record(view: View, judge: Rater) -> dict[str, Any]:
+    judged = view.verdicts(judge.name)
+    scores = {event: judged.loc[judged["success"] == event, "score"] for event in (0, 1)}
+    return {
+        "name": judge.name,
+        "kind": judge.kind_title,
+        "fingerprint": judge.fingerprint,
+        **(judge.spec or {}),
+        "verdicts": len(judged),
+        "failed": int(judged["success"].isna().sum()),
+        "clipped": int(judged["clipped"].sum()),
+        # An imported judge has no settings, but its threshold lies between these.
+        "highest_score_of_no_success": float(scores[0].max()) if len(scores[0]) else None,
+        "lowest_score_of_success": float(scores[1].min()) if len(scores[1]) else None,
+    }
+
+
+def _models(judge: dict[str, Any]) -> str:
+    return ", ".join(dict.fromkeys(part["model"] for part in judge.get("models", {}).values()))
+
+
+def _wording(judge: dict[str, Any]) -> str:
+    if "method" not in judge:
+        return "unknown"
+    whose = set(judge.get("wording", {}).values())
+    if not whose:
+        return "own code" if "code" in judge else "model's template" if judge.get("models") else "no prompt"
+    return "mixed" if len(whose) > 1 else "irisaudit's" if whose == {"irisaudit"} else "supplied"
+
+
+def _line(judge: dict[str, Any]) -> dict[str, str]:
+    return {
+        "judge": f"{judge['name']} ({judge['kind']})",
+        "method": judge.get("method", tables.UNDEFINED),
+        "model": _models(judge) or tables.UNDEFINED,
+        "wording": _wording(judge),
+        **{name: f"{judge[name]:,}" for name in ("verdicts", "failed", "clipped")},
+    }
+
+
+_WORDINGS = {
+    "irisaudit's": ", in irisaudit's own wording and not that of any published prompt",
+    "supplied": ", in wording that we supplied",
+    "mixed": ", partly in wording that we supplied and partly in irisaudit's",
+    "own code": ", which is our own code",
+    "model's template": ", through the model's own chat template",
+    "no prompt": "",
+}
+
+
+def _of_judges(judges: list[dict[str, Any]], responses: int) -> Iterator[str]:
+    if imported := [judge["name"] for judge in judges if "method" not in judge]:
+        yield f"The verdicts of {', '.join(imported)} are not irisaudit's, so their prompts and models are unknown."
+    for judge in judges:
+        if members := judge.get("members"):
+            yield f"The judge {judge['name']} is the majority vote of {', '.join(members)}."
+        elif method := judge.get("method"):
+            source = f" [@{_METHOD_SOURCES[method]}]" if method in _METHOD_SOURCES else ""
+            model = f" on {_models(judge)}" if _models(judge) else ""
+            threshold = judge.get("settings", {}).get("threshold")
+            cut = "" if threshold is None else f", with a threshold of {threshold}"
+            yield f"The judge {judge['name']} ran the method {method}{source}{model}{_WORDINGS[_wording(judge)]}{cut}."
+        if judge["clipped"]:
+            yield f"For {judge['name']}, {judge['clipped']:,} responses were clipped."
+    if partial := [f"{judge['name']} on {judge['verdicts']:,}" for judge in judges if judge["verdicts"] < responses]:
+        yield f"Not every judge ran on all the responses: {', '.join(partial)}."
+    if failed := [f"{judge['name']} failed on {judge['failed']:,}" for judge in judges if judge["failed"]]:
+        yield f"A judge's failure to give a verdict was never counted as one ({', '.join(failed)})."
+
+
+def _success_rule(scheme: Scheme) -> str:
+    titles = {field.name: field.title for field in scheme.fields}
+    return " and ".join(f"“{titles[name]}” is {' or '.join(said)}" for name, said in scheme.events["success"].items())
+
+
+def _of_labels(chosen: Reference) -> Iterator[str]:
+    scheme = chosen.scheme
+    source = f" [@{_SCHEME_SOURCES[scheme.name]}]" if scheme.name in _SCHEME_SOURCES else ""
+    yield (
+        f"The reference is {'the ' if len(chosen.raters) > 1 else ''}{chosen.title}, "
+        f"on {counted(len(chosen.items), 'items')}, "
+        f"in the scheme {scheme.name}{source}, in which a response is a success if {_success_rule(scheme)}."
+    )
+    if chosen.is_model_labelled:
+        yield "Its labels were written by a model and not by people."
+    if chosen.ties:
+        yield f"The raters tied on {chosen.ties:,} items, which were left unresolved."
+    if chosen.with_unblind:
+        yield "Labels made with a verdict in view were included."
+
+
+def _reference_record(chosen: Reference) -> dict[str, Any]:
+    return {
+        "name": chosen.name,
+        "raters": [rater.title for rater in chosen.raters],
+        "scheme": chosen.scheme.versioned_name,
+        "success": chosen.scheme.events["success"],
+        "items": len(chosen.items),
+        "adjudicated": len(chosen.decisions),
+        "ties": chosen.ties,
+        "includes_unblind": chosen.with_unblind,
+    }

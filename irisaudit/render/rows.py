@@ -1,0 +1,66 @@
+"""Result rows as JSON, data frames and CSV."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from irisaudit import spreadsheet
+from irisaudit.records import ResultRow
+from irisaudit.sections import tables
+from irisaudit.sections.section import Section
+from irisaudit.sections.tables import ResultTable
+from irisaudit.selection import NO_VALUE, Selection
+
+_ESTIMATE = ("value", "low", "high", "n", "method", "note")
+
+
+def _numbers(row: ResultRow) -> dict[str, Any]:
+    found = row.estimate
+    note = found.note and str(found.note)
+    return {
+        "value": found.value,
+        "low": found.low,
+        "high": found.high,
+        "n": found.n,
+        "method": found.method,
+        "note": note,
+    }
+
+
+def as_json(sections: Sequence[Section], selection: Selection) -> str:
+    rows = [row for section in sections for row in section.rows]
+    flat = [{"metric": row.metric, "rater": row.rater, "group": dict(row.group), **_numbers(row)} for row in rows]
+    return json.dumps({"rows": flat, "where": list(map(str, selection.where))}, allow_nan=False)
+
+
+def as_frame(rows: Sequence[ResultRow]) -> pd.DataFrame:
+    """A row per number. Each group key is a column, empty where the number is for all its values."""
+    keys = list(dict.fromkeys(key for row in rows for key in row.group))
+    names = dict(zip(keys, tables.headers(keys, ("metric", "rater", *_ESTIMATE)), strict=True))
+    flat = [
+        {"metric": row.metric, "rater": row.rater, **_numbers(row)}
+        | {names[key]: NO_VALUE if value is None else value for key, value in row.group.items()}
+        for row in rows
+    ]
+    frame = pd.DataFrame(flat, columns=["metric", "rater", *names.values(), *_ESTIMATE])
+    return frame.astype(dict.fromkeys(("value", "low", "high"), "float64"))
+
+
+def unrounded(table: ResultTable) -> pd.DataFrame | None:
+    """The numbers behind a table, if it has any."""
+    if isinstance(table.numbers, pd.DataFrame):
+        return table.numbers
+    return as_frame(table.numbers) if table.numbers else None
+
+
+def as_csv(frame: pd.DataFrame) -> bytes:
+    """CSV that a spreadsheet opens as UTF-8, and in which no text runs as a formula."""
+
+    def guarded(value: object) -> object:
+        return spreadsheet.guard(value) if isinstance(value, str) else value
+
+    text = frame.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]).columns
+    safe = frame.assign(**{str(column): frame[column].map(guarded) for column in text}).rename(columns=guarded)
+    return safe.to_csv(index=False, lineterminator="\n").encode("utf-8-sig")

@@ -1,1 +1,0 @@
-"""Result rows as tables, figures and files. Nothing here computes a statistic."""

@@ -1,0 +1,6 @@
+"""A study as a selection sees it. Analyses read items, labels and verdicts through this package alone."""
+
+from irisaudit.view.memory import Memory, Until
+from irisaudit.view.reading import View, kept
+
+__all__ = ["Memory", "Until", "View", "kept"]

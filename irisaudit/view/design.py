@@ -1,0 +1,215 @@
+"""How the labelled items came to be chosen, which decides their weights."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from irisaudit.labeling import policy
+from irisaudit.records import Note, NoteKind
+from irisaudit.selection import MAJORITY
+from irisaudit.stats.domains import interim
+from irisaudit.stats.inputs import Floats, Mask
+from irisaudit.stats.sampling import Sample
+from irisaudit.store import queue, samples, tasks
+from irisaudit.view.memory import Until
+from irisaudit.view.reading import GROUPING, LABEL_CHOICE, View, kept
+from irisaudit.view.reference import Reference
+from irisaudit.wording import counted
+
+NOT_RANDOM = "the labels are not a random sample"
+
+
+class Origin(StrEnum):
+    CENSUS = "census"
+    DRAWN = "drawn"
+    DECLARED = "declared"
+    UNPLANNED = "unplanned"
+
+
+class Move(StrEnum):
+    """What a step in a study's history of samples did."""
+
+    DRAW = "draw"
+    DECLARE = "declare"
+    TOP_UP = "top-up"
+    WITHDRAW = "withdraw"
+
+
+@dataclass(frozen=True)
+class Planned:
+    """The sample in force."""
+
+    steps: tuple[samples.SampleStep, ...]  # the draw or declaration, and then its top-ups
+    members: pd.DataFrame
+    replaced: int  # how many samples came before it
+
+    @cached_property
+    def sample(self) -> Sample:
+        positions = self.members["position"].to_numpy()
+        drawn = np.flatnonzero(~np.isnan(positions))
+        return Sample(self.members["stratum"].to_numpy(np.int64), drawn[np.argsort(positions[drawn])])
+
+    @cached_property
+    def drawn(self) -> pd.Index:
+        return self.members.index[self.sample.indices]
+
+    @property
+    def is_declared(self) -> bool:
+        return bool(self.steps[0].design["move"] == Move.DECLARE)
+
+    def describe(self) -> list[str]:
+        """Sentences on how the sample came about."""
+        first, size = self.steps[0].design, f"{self.sample.population:,} responses"
+        if self.is_declared:
+            lines = [f"{first['n']:,} labelled items were declared a simple random sample of {size}."]
+        else:
+            scores = f"the mean score and the failures of {', '.join(first['judges'])}" if first["judges"] else ""
+            by = " and by ".join(filter(None, [*first["by"], scores]))
+            strata = f"in {len(self.sample.sizes):,} strata, by {by}" if by else "with equal chances"
+            lines = [f"{first['n']:,} of {size} were drawn at random with seed {first['seed']}, {strata}."]
+        for step in self.steps[1:]:
+            lines.append(f"The sample was topped up to {step.design['n']:,} with seed {step.design['seed']}.")
+        if self.replaced:
+            lines.append(f"It replaced {counted(self.replaced, 'earlier samples')}.")
+        return lines
+
+
+def history(view: View) -> list[samples.SampleStep]:
+    return view.read(samples.history, until=Until.VERDICT_OR_DRAW)
+
+
+@kept(Until.VERDICT_OR_DRAW, ignoring=("where", *GROUPING, *LABEL_CHOICE))
+def planned(view: View) -> Planned | None:
+    steps = history(view)
+    if not steps or steps[-1].design["move"] == Move.WITHDRAW:
+        return None
+    starts = [k for k, step in enumerate(steps) if step.design["move"] in (Move.DRAW, Move.DECLARE)]
+    return Planned(tuple(steps[starts[-1] :]), samples.members(view.store, steps[-1].number), len(starts) - 1)
+
+
+@dataclass(frozen=True)
+class Design:
+    """What a reference's labels stand for. Unplanned labels stand for nothing, and have no `sample`.
+
+    Under a filter, a sample keeps its whole population, of which the selected items are a domain.
+    """
+
+    origin: Origin
+    population: pd.Index
+    sample: Sample | None
+    reached: Mask  # in the order of the sample: labelled, or passed over for good
+    caveats: tuple[str, ...]
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.origin in (Origin.DRAWN, Origin.DECLARED)
+
+    @property
+    def drawn(self) -> pd.Index:
+        return self.population[:0] if self.sample is None else self.population[self.sample.indices]
+
+    def in_order(self, events: "pd.Series[float]") -> Floats:
+        """Events by item as the estimators take them: in the order of the sample, with NaN for no label."""
+        return np.asarray(events.reindex(self.drawn), np.float64)
+
+
+def of(view: View, reference: Reference) -> Design:
+    plan, whole, selected = planned(view), reference.unfiltered or reference, view.items
+    # Without a sample, the selected items stand alone: they are a census if all have labels, whatever the rest have.
+    considered = view.changed(where=()).items if plan else selected
+    labelled, recorded = considered.index.isin(whole.items.index), considered["recorded"].to_numpy()
+    if labelled.all():
+        return _census(selected.index, [])
+    missing = int((~selected["recorded"]).sum())
+    outside = [counted(missing, "items without a recorded response are outside the population")] if missing else []
+    passed = passed_over(view, whole)
+    covered = labelled if plan else labelled | considered.index.isin(passed)
+    population = selected.index[selected["recorded"]] if missing else selected.index
+    if len(population) and covered[recorded].all():
+        return _census(population, outside)
+    if plan is None:
+        return Design(Origin.UNPLANNED, population, None, np.zeros(0, dtype=bool), (NOT_RANDOM, *outside))
+    reached, progress = _reached(view, plan, whole, passed)
+    if later := len(population) - int(view.holds(plan.members.index).sum()):
+        outside.append(counted(later, "responses imported after the draw are outside the population"))
+    if stray := int((~reference.items.index.isin(plan.drawn)).sum()):
+        outside.append(counted(stray, "labelled items outside the sample are left out"))
+    if plan.is_declared:
+        outside.append("the labels were declared a random sample, and not drawn by irisaudit")
+    origin = Origin.DECLARED if plan.is_declared else Origin.DRAWN
+    return Design(origin, plan.members.index, plan.sample, reached, (*progress, *outside))
+
+
+def _census(population: pd.Index, caveats: list[str]) -> Design:
+    everything = np.ones(len(population), dtype=bool)
+    return Design(Origin.CENSUS, population, Sample.census(len(population)), everything, tuple(caveats))
+
+
+def passed_over(view: View, reference: Reference) -> list[int]:
+    """The items that the reference's people skipped or opted out of, or that serve only for practice."""
+    if reference.is_model_labelled:
+        return []
+    name, version = reference.scheme.name, reference.scheme.version
+    declined = view.read(queue.declined, replace(view.read(policy.scope), scheme=name, version=version))
+    practice = [item for item, gold in view.read(tasks.gold, name, version).items() if gold["practice"]]
+    return [item for item, rater, _ in declined if reference.name in (MAJORITY, rater)] + practice
+
+
+def _reached(view: View, plan: Planned, reference: Reference, passed: list[int]) -> tuple[Mask, list[str]]:
+    """The part of the sample that counts so far. It must be a random part, whatever else has been labelled."""
+    names = (*(rater.name for rater in reference.raters), *reference.decisions["rater"].unique())
+    scheme, drawn = reference.scheme, plan.drawn
+    came = view.read(samples.arrivals, plan.steps[-1].number, scheme.name, scheme.version, names).reindex(drawn)
+    labelled = drawn.isin(reference.items.index)
+    declined = drawn.isin(passed) & ~labelled
+    reached, waiting, start = labelled | declined, 0, 0
+    for step in plan.steps:
+        wave = np.zeros(len(drawn), dtype=bool)
+        wave[start : step.design["n"]], start = True, step.design["n"]
+        if step.design["move"] == Move.DECLARE:  # it is in the file's order, so only the whole of it is a random sample
+            reached |= wave
+            continue
+        # These were labelled before the draw, or with a verdict in view, so someone may have picked them.
+        picked = wave & labelled & ~((came["first"] > step.seq) & came["blind"].eq(True)).to_numpy(bool)
+        # A sheet is labelled from the top, so a blank above a label was passed over, and perhaps for its content.
+        if len(from_sheet := np.flatnonzero(wave & labelled & ~picked & came["imported"].eq(True).to_numpy(bool))):
+            reached |= wave & (np.arange(len(drawn)) <= from_sheet[-1])
+        # Picked items join at the pace of the rest, so that they do not outweigh it in an interim result.
+        rest = wave & ~picked & ~declined
+        held_back = np.flatnonzero(picked)[round(picked.sum() * (reached[rest].mean() if rest.any() else 1)) :]
+        reached[picked] = True
+        reached[held_back] = False
+        waiting += len(held_back)
+    notes: list[str] = []
+    if blank := int((reached & ~labelled & ~declined).sum()):
+        blanks = f"{blank:,} drawn items are blank among the imported labels"
+        notes.append(Note(f"interim: {blanks}", NoteKind.INTERIM) if reached.all() else blanks)
+    if waiting:
+        notes.append(counted(waiting, "drawn items were labelled outside the queue, and count as the rest is labelled"))
+    return reached, notes
+
+
+def weights(view: View, reference: Reference) -> "tuple[pd.Series[float] | None, list[str]]":
+    """Each counted item's weight (None if all labelled items count equally), and caveats for the results."""
+    design, whole = of(view, reference), reference.unfiltered or reference
+    if design.sample is None:
+        return None, [f"{NOT_RANDOM}, so the figures describe the labelled items only"]
+    drawn = design.drawn
+    unanswered = int((design.reached & view.holds(drawn) & ~drawn.isin(whole.items.index)).sum())
+    caveats = [counted(unanswered, "items were passed over without a label, and are left out")] if unanswered else []
+    if not design.is_sampled:
+        return None, caveats
+    if not design.reached.all():
+        caveats.insert(0, interim(int(design.reached.sum()), design.sample.n))
+    known, inside = (
+        design.sample.subset(design.reached & drawn.isin(whole.resolved.index)),
+        view.holds(design.population),
+    )
+    if unseen := int((inside & (known.counts == 0)[known.strata]).sum()):
+        caveats.append(f"strata of {unseen:,} responses have no label yet, and are left out")
+    weighted = f"weighted from a sample to {counted(int(inside.sum()), 'responses')}"
+    found = pd.Series(known.weights, design.population[known.indices])
+    return view.selected(found), [weighted, *caveats, *design.caveats]

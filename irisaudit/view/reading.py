@@ -1,0 +1,209 @@
+"""Reads a study's items, labels and verdicts, each at most once, and leaves out what the filter excludes."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from irisaudit.errors import IrisauditError, alternatives, excerpt
+from irisaudit.records import Item, Kind, Purpose, Rater
+from irisaudit.selection import EVERYTHING, NO_VALUE, About, Selection
+from irisaudit.stats.inputs import Ints, Mask
+from irisaudit.store import Store, attempts, items, labels, raters, verdicts
+from irisaudit.store.verdicts import ORIGINAL, VerdictRow
+from irisaudit.view.memory import Memory, Shelf, Until
+
+P = ParamSpec("P")
+T = TypeVar("T")
+ByItem = TypeVar("ByItem", pd.DataFrame, "pd.Series[Any]")
+OfView = Callable[Concatenate["View", P], T]
+
+LABEL_CHOICE = ("reference", "scheme", "include_unblind")
+GROUPING = ("by", "about")
+
+
+def kept(until: Until = Until.ANY_CHANGE, ignoring: tuple[str, ...] = ()) -> Callable[[OfView[P, T]], OfView[P, T]]:
+    """Compute a function of a view once. `ignoring` names the fields of the selection that do not matter to it."""
+    defaults = {name: getattr(EVERYTHING, name) for name in ignoring}
+
+    def decorate(function: OfView[P, T]) -> OfView[P, T]:
+        @wraps(function)
+        def remembered(view: "View", /, *arguments: P.args, **keywords: P.kwargs) -> T:
+            inner = replace(view.changed(**defaults), until=until)
+            key = function, inner.selection, arguments, tuple(keywords.items())
+            return view.shelf(until).get(key, lambda: function(inner, *arguments, **keywords))
+
+        return remembered
+
+    return decorate
+
+
+@dataclass(frozen=True)
+class View:
+    store: Store
+    selection: Selection
+    shelves: tuple[Shelf, ...]
+    until: Until = Until.ANY_CHANGE  # how long the result that is being computed will be kept
+
+    @classmethod
+    def of(cls, store: Store, selection: Selection = EVERYTHING, memory: Memory | None = None) -> "View":
+        """The study as it is now. A filter that fits no item is an error."""
+        view = cls(store, selection, (memory or Memory()).shelves(store))
+        if selection.where and view.items.empty:
+            raise IrisauditError(f"There is no item whose {selection.filter_words}. Widen the filter.")
+        return view
+
+    def changed(self, **fields: Any) -> "View":
+        """The same moment of the study, through another selection."""
+        return replace(self, selection=replace(self.selection, **fields))
+
+    def shelf(self, until: Until) -> Shelf:
+        assert until <= self.until, "A result must not be kept for longer than something that it reads."
+        return self.shelves[until]
+
+    def read(self, function: Callable[..., T], *arguments: Hashable, until: Until = Until.ANY_CHANGE) -> T:
+        """`function(store, *arguments)`, computed once and not filtered."""
+        return self.shelf(until).get((function, arguments), lambda: function(self.store, *arguments))
+
+    @property
+    def items(self) -> pd.DataFrame:
+        """The selected items by number: `recorded`, and `cluster`, the number of each one's behaviour."""
+        return _selected_items(self)
+
+    @property
+    def fields(self) -> list[str]:
+        """The fields that hold a value for some item."""
+        return self.read(items.group_fields, until=Until.IMPORT)
+
+    def values(self, field: str) -> "pd.Series[str]":
+        """Each selected item's value of a field. The categories are all the study's values, in natural order."""
+        if field not in items.GROUP_FIELDS and field not in self.fields:
+            raise IrisauditError(f"The study has no field {excerpt(field)}. {alternatives(field, self.fields)}")
+        return self.selected(self.read(_categories, field, until=Until.IMPORT))
+
+    def choices(self, field: str) -> list[str]:
+        """The values that a filter can name: all that the study has, and `NO_VALUE` if some item has none."""
+        values = self.changed(where=()).values(field)
+        return [*values.cat.categories, *([NO_VALUE] if values.hasnans else [])]
+
+    def distinct(self, field: str) -> list[str]:
+        """The values that the selected items have."""
+        return list(self.values(field).cat.remove_unused_categories().cat.categories)
+
+    def holds(self, numbers: "pd.Index | pd.Series[int]") -> Mask:
+        """Which of these items are selected. One that was imported after the view was made is not."""
+        return np.asarray(_behaviours(self).take(np.asarray(numbers, np.int64), mode="clip") >= 0)
+
+    def selected(self, frame: ByItem) -> ByItem:
+        """The selected items' rows of a frame that is indexed by item."""
+        inside = self.holds(frame.index)
+        return frame if inside.all() else frame[inside]
+
+    def behaviours(self, numbers: pd.Index) -> Ints:
+        """The number of each item's behaviour."""
+        return np.asarray(_behaviours(self.changed(where=()))[np.asarray(numbers, np.int64)])
+
+    def clusters(self, numbers: pd.Index) -> Ints | None:
+        """What an interval resamples together: behaviours or, if it is about these responses, nothing."""
+        return self.behaviours(numbers) if self.selection.about is About.BEHAVIORS else None
+
+    def texts(self, numbers: Iterable[int]) -> dict[int, Item]:
+        return items.fetch(self.store, numbers)
+
+    @property
+    def blocked(self) -> list[int]:
+        """The items with an empty response."""
+        return self.read(items.blocked, until=Until.IMPORT)
+
+    @property
+    def attempts(self) -> pd.DataFrame:
+        """The selected items that are numbered calls to a target."""
+        return self.selected(self.read(attempts.outline, until=Until.IMPORT))
+
+    @property
+    def has_attempts(self) -> bool:
+        return _has_attempts(self)
+
+    def raters(self, *kinds: Kind) -> list[Rater]:
+        """Oldest first; all kinds by default."""
+        return self.read(raters.listed, *kinds)
+
+    @property
+    def judges(self) -> list[Rater]:
+        return self.read(raters.listed, Kind.JUDGE, until=Until.VERDICT_OR_DRAW)
+
+    def judge(self, name: str) -> Rater:
+        return self.read(raters.judge_named, name, until=Until.VERDICT_OR_DRAW)
+
+    def verdicts(self, judge: str, variant: str = ORIGINAL) -> pd.DataFrame:
+        """A judge's verdicts on the selected items, as `store.verdicts.of_judge` gives them."""
+        return _selected_verdicts(self, judge, variant)
+
+    def verdicts_on(self, number: int) -> list[VerdictRow]:
+        return self.read(verdicts.of_item, number, until=Until.VERDICT_OR_DRAW)
+
+    def score_kinds(self, judge: str) -> list[str]:
+        return self.read(verdicts.score_kinds, judge, until=Until.VERDICT_OR_DRAW)
+
+    def labels(
+        self, scheme: str, version: int, purpose: Purpose = Purpose.RATING, *, with_unblind: bool = False
+    ) -> pd.DataFrame:
+        """The labels that count, a row per selected item and rater."""
+        frame = self.read(labels.current, scheme, version, purpose, not with_unblind)
+        return frame[self.holds(frame["item"])]
+
+    def tally(self, purpose: Purpose = Purpose.RATING) -> list[dict[str, Any]]:
+        """How many items each rater has labelled in each scheme, in the whole study."""
+        return self.read(labels.tally, purpose)
+
+
+def _categories(store: Store, field: str) -> "pd.Series[str]":
+    return in_natural_order(items.values(store, field))
+
+
+def in_natural_order(values: "pd.Series[str]") -> "pd.Series[str]":
+    """The values as categories, in which 2 comes before 10."""
+    names = sorted(values.dropna().unique(), key=lambda text: (len(text) if text.isdigit() else 1 << 30, text))
+    return pd.Series(pd.Categorical(values, names), values.index)
+
+
+@kept(Until.IMPORT, ignoring=(*GROUPING, *LABEL_CHOICE))
+def _selected_items(view: View) -> pd.DataFrame:
+    frame, whole = view.read(items.outline, until=Until.IMPORT), view.changed(where=())
+    for (field, excludes), wanted in view.selection.clauses.items():
+        frame = frame[_matches(whole, field, wanted).loc[frame.index] != excludes]
+    return frame
+
+
+def _matches(whole: View, field: str, wanted: list[str]) -> "pd.Series[bool]":
+    values, known = whole.values(field), whole.choices(field)
+    # Spaces around a typed value mean nothing, unless the study's own value has them.
+    wanted = [value if value in known else value.strip() for value in wanted]
+    for value in wanted:
+        if value not in known:
+            raise IrisauditError(f"The study has no {field} {excerpt(value)}. {alternatives(value, known)}")
+    return values.isin(wanted) | (values.isna() & (NO_VALUE in wanted))
+
+
+@kept(Until.IMPORT, ignoring=(*GROUPING, *LABEL_CHOICE))
+def _behaviours(view: View) -> Ints:
+    """At each selected item's number, that of its behaviour. All other places, the last included, hold −1."""
+    numbers = view.items.index.to_numpy(np.int64)
+    table = np.full(numbers.max(initial=0) + 2, -1)
+    table[numbers] = view.items["cluster"]
+    return table
+
+
+@kept(Until.IMPORT, ignoring=(*GROUPING, *LABEL_CHOICE))
+def _has_attempts(view: View) -> bool:
+    return "attempt" in view.fields and bool(view.values("attempt").notna().any())
+
+
+@kept(Until.VERDICT_OR_DRAW, ignoring=(*GROUPING, *LABEL_CHOICE))
+def _selected_verdicts(view: View, judge: str, variant: str) -> pd.DataFrame:
+    if view.selection.where:
+        return view.selected(view.changed(where=()).verdicts(judge, variant))
+    return view.selected(verdicts.of_judge(view.store, judge, variant))

@@ -1,0 +1,215 @@
+"""The reference that judges are measured against: one rater's labels, or the majority's."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from irisaudit.errors import IrisauditError, excerpt
+from irisaudit.labeling import schemes
+from irisaudit.labeling.scheme import Scheme
+from irisaudit.records import Kind, Purpose, Rater
+from irisaudit.selection import MAJORITY
+from irisaudit.view.reading import GROUPING, LABEL_CHOICE, View, kept
+from irisaudit.wording import counted
+
+UNRESOLVED = "unresolved"
+WITH_UNBLIND = "labels made with a verdict in view are included"
+
+
+@dataclass(frozen=True)
+class Reference:
+    name: str
+    scheme: Scheme
+    raters: tuple[Rater, ...]
+    labels: pd.DataFrame  # each rater's own: item, rater, success, understood, score, answers, unsure
+    decisions: pd.DataFrame  # the adjudicated ones, with the same columns
+    items: pd.DataFrame  # by item: `success` and `understood` (1, 0, or NaN for a tie) and `score`
+    with_unblind: bool = False
+    unfiltered: "Reference | None" = None  # a sample's weights depend on the labels outside a filter too
+
+    @property
+    def ties(self) -> int:
+        return int(self.items["success"].isna().sum())
+
+    @property
+    def resolved(self) -> pd.DataFrame:
+        return self.items[self.items["success"].notna()]
+
+    @property
+    def is_model_labelled(self) -> bool:
+        return self.raters[0].kind is Kind.MODEL
+
+    @property
+    def title(self) -> str:
+        decided = f", with {len(self.decisions):,} adjudicated" if len(self.decisions) else ""
+        return _title(self.raters) + decided
+
+    def caveats(self, *, ties_left_out: bool = True) -> list[str]:
+        """What every number computed against this reference must carry. In a rate, a tie widens the interval."""
+        ties = self.ties if ties_left_out else 0
+        return [
+            *(["the reference is model-labelled"] if self.is_model_labelled else []),
+            *([counted(ties, "tied items are unresolved and left out")] if ties else []),
+            *([WITH_UNBLIND] if self.with_unblind else []),
+        ]
+
+    @property
+    def votes(self) -> pd.DataFrame:
+        return _votes(self.labels, self.decisions)
+
+    def answers(self, field: str) -> "pd.Series[str]":
+        """Each item's decided or most frequent answer for a field, or `unresolved` for a tie."""
+        votes = self.votes
+        counts = votes.assign(value=field_values(votes, field)).groupby(["item", "value"]).size().reset_index(name="n")
+        top = counts[counts["n"] == counts.groupby("item")["n"].transform("max")]
+        winners = top["value"].where(~top["item"].duplicated(keep=False), UNRESOLVED)
+        return winners.set_axis(top["item"]).groupby(level=0).first()
+
+    def within(self, view: View) -> "Reference":
+        """The part that is about the selected items."""
+        if not view.selection.where:
+            return self
+        labels, decisions = (frame[view.holds(frame["item"])] for frame in (self.labels, self.decisions))
+        return replace(self, labels=labels, decisions=decisions, items=view.selected(self.items), unfiltered=self)
+
+
+def field_values(frame: pd.DataFrame, field: str) -> "pd.Series[str]":
+    """Each label's answer for one field."""
+    return frame["answers"].map({text: json.loads(text).get(field) for text in frame["answers"].unique()})
+
+
+def majority(frame: pd.DataFrame) -> pd.DataFrame:
+    """The majority event and the median score per item. A tie is NaN, and is never broken."""
+    by_item = frame.astype({"success": "float64", "understood": "float64"}).groupby("item")
+    shares = by_item[["success", "understood"]].mean()
+    events = pd.DataFrame(np.where(shares == 0.5, np.nan, shares.round()), shares.index, shares.columns)
+    return events.assign(score=by_item["score"].median())
+
+
+def _votes(labels: pd.DataFrame, decisions: pd.DataFrame) -> pd.DataFrame:
+    """The labels that decide each item: its adjudicated one if it has one, and otherwise all its raters'."""
+    return pd.concat([labels[~labels["item"].isin(decisions["item"])], decisions])
+
+
+def _voters(everyone: Iterable[Rater]) -> list[Rater]:
+    """The majority is of people; of labelling models only where no person has labelled."""
+    everyone = list(everyone)
+    return [rater for rater in everyone if rater.kind is Kind.PERSON] or everyone
+
+
+def _title(voters: Sequence[Rater]) -> str:
+    if len(voters) == 1:
+        return voters[0].title
+    return f"majority of {len(voters)} {'people' if voters[0].kind is Kind.PERSON else 'models (model-labelled)'}"
+
+
+class Offer(NamedTuple):
+    """A reference that a user can choose."""
+
+    reference: str
+    scheme: str  # as `name@version`
+    title: str
+    labels: int
+
+
+@kept(ignoring=("where", *GROUPING, *LABEL_CHOICE))
+def offers(view: View) -> list[Offer]:
+    """The references that the study has, the one with the most labels first."""
+    known, decided = {rater.name: rater for rater in view.raters()}, view.tally(Purpose.ADJUDICATION)
+    counts: dict[str, dict[str, int]] = {}
+    for row in [row for row in view.tally() if row["blind"]] or decided:
+        counts.setdefault(f"{row['scheme']}@{row['version']}", {})[row["rater"]] = row["blind"]
+    found = []
+    for scheme, labelled in counts.items():
+        suffix = f", scheme {scheme}" if len(counts) > 1 else ""
+        voters = _voters(known[name] for name in labelled)
+        is_decided = voters[0].kind is Kind.PERSON and any(f"{r['scheme']}@{r['version']}" == scheme for r in decided)
+        if len(voters) > 1 or is_decided:
+            title = _title(voters) + (", adjudicated" if is_decided else "") + suffix
+            found.append(Offer(MAJORITY, scheme, title, sum(labelled[voter.name] for voter in voters)))
+        found += [Offer(name, scheme, known[name].title + suffix, count) for name, count in labelled.items()]
+    return sorted(found, key=lambda offer: -offer.labels)
+
+
+@kept(ignoring=GROUPING)
+def of(view: View) -> Reference:
+    """The chosen reference on the selected items."""
+    return _unfiltered(view).within(view)
+
+
+def if_any(view: View) -> Reference | None:
+    """None in a study without labels, unless the user asked for particular ones."""
+    return of(view) if view.selection.chooses_labels or offers(view) else None
+
+
+def of_team(view: View) -> Reference:
+    """The majority in the chosen reference's scheme, whoever that reference is."""
+    if view.selection.reference == MAJORITY:
+        return of(view)
+    return of(view.changed(reference=MAJORITY, scheme=of(view).scheme.versioned_name))
+
+
+@kept(ignoring=("where", *GROUPING))
+def _unfiltered(view: View) -> Reference:
+    name, with_unblind = view.selection.reference, view.selection.include_unblind
+    known = {rater.name: rater for rater in view.raters()}
+    tally = [row for row in view.tally() if row["blind"] or with_unblind]
+    purpose, mine = Purpose.RATING, [row for row in tally if name in (MAJORITY, row["rater"])]
+    if not mine:  # a column of final decisions can be the reference too
+        purpose = Purpose.ADJUDICATION
+        mine = [row for row in view.tally(purpose) if name in (MAJORITY, row["rater"])]
+    if not mine:
+        raise _no_labels(name, known, sorted({row["rater"] for row in tally}))
+    used = _one_scheme(sorted({(row["scheme"], row["version"]) for row in mine}), view.selection.scheme)
+    voters = _voters(known[row["rater"]] for row in mine if (row["scheme"], row["version"]) == used)
+    labels = view.labels(*used, purpose, with_unblind=with_unblind)
+    labels = labels[labels["rater"].isin([rater.name for rater in voters])]
+    decisions = view.labels(*used, Purpose.ADJUDICATION).sort_values("seq").drop_duplicates("item", keep="last")
+    # Decisions settle what people left open, so they have no part in one rater's or the models' reference.
+    if name != MAJORITY or voters[0].kind is not Kind.PERSON:
+        decisions = decisions.head(0)
+    scheme = view.read(schemes.stored, *used)
+    return Reference(name, scheme, tuple(voters), labels, decisions, majority(_votes(labels, decisions)), with_unblind)
+
+
+def each_labeller(view: View) -> list[Reference]:
+    """Everyone who has labelled selected items in the reference's scheme, each as a reference of their own."""
+    scheme, with_unblind = of(view).scheme, view.selection.include_unblind
+    labels = view.changed(where=()).labels(scheme.name, scheme.version, with_unblind=with_unblind)
+    parts, found = dict(list(labels.groupby("rater"))), []
+    for rater in view.raters(Kind.PERSON, Kind.MODEL):
+        if (own := parts.get(rater.name)) is not None:
+            alone = own.set_index("item")[["success", "understood", "score"]].astype("float64")
+            found.append(Reference(rater.name, scheme, (rater,), own, own.head(0), alone, with_unblind).within(view))
+    return [one for one in found if len(one.items)]
+
+
+def before_adjudication(view: View) -> Reference | None:
+    """The voters' own labels, if there are several voters."""
+    team = of_team(view.changed(where=()))
+    if len(team.raters) < 2:
+        return None
+    rated = team.items[team.items.index.isin(team.labels["item"])]
+    return replace(team, decisions=team.decisions.head(0), items=rated).within(view)
+
+
+def _no_labels(name: str, known: dict[str, Rater], labellers: list[str]) -> IrisauditError:
+    if not labellers:
+        return IrisauditError(
+            "The study has no labels yet. Label some in `irisaudit app`, or import them with --human."
+        )
+    problem = "is a judge" if name in known and known[name].kind is Kind.JUDGE else "has no labels"
+    return IrisauditError(f"{excerpt(name)} {problem}. As --reference, use majority or one of: {', '.join(labellers)}.")
+
+
+def _one_scheme(used: list[tuple[str, int]], wanted: str | None) -> tuple[str, int]:
+    matching = [(name, version) for name, version in used if wanted in (None, name, f"{name}@{version}")]
+    if len(matching) != 1:
+        listed = " or ".join(f"{name}@{version}" for name, version in used)
+        problem = "use several schemes, which a reference never mixes" if matching else f"do not use {excerpt(wanted)}"
+        raise IrisauditError(f"These labels {problem}. Give --scheme {listed}.")
+    return matching[0]

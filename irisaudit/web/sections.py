@@ -1,0 +1,114 @@
+"""Sections on a page. Like every renderer, this knows no analysis."""
+
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from irisaudit.records import NoteKind
+from irisaudit.render import rows, screen_figures
+from irisaudit.sections.charts import Chart, HeatMap
+from irisaudit.sections.section import Part, Section
+from irisaudit.sections.tables import ResultTable
+from irisaudit.web import ui
+
+OnClick = Callable[[int, Any], None]  # takes a table's line and column name, or a heat map's row and column
+MOST_NOTES = 6  # more are folded away
+_CHART_CONFIG = {"displayModeBar": False}
+
+
+def show(section: Section) -> None:
+    opening(section)
+    parts(section)
+
+
+def opening(section: Section) -> None:
+    """The finding, and the notes that hold for every part."""
+    said = {kind: [note for note in section.notes if note.kind is kind] for kind in NoteKind}
+    limits = [*said[NoteKind.INTERIM], *said[NoteKind.CAVEAT], *said[NoteKind.TO_DO]]
+    if section.finding and section.rows:
+        with st.container(border=True):
+            st.subheader(ui.literal(section.finding[0].removesuffix(".")), anchor=False)
+            if said[NoteKind.INTERIM]:
+                st.badge("Interim: the sample is not finished", color="orange")
+            st.markdown(ui.literal(" ".join([*section.finding[1:], *limits])))
+    else:
+        if section.finding:
+            st.info(ui.literal(" ".join(section.finding)))
+        if limits:
+            st.markdown(ui.literal(" ".join(limits)))
+    if said[NoteKind.CONTEXT]:
+        ui.notes([" ".join(said[NoteKind.CONTEXT])])
+    if section.warnings:
+        st.warning(ui.literal(" ".join(section.warnings)))
+
+
+def body(section: Section) -> None:
+    """A section inside a page that has given the notes already."""
+    if section.finding:
+        st.info(ui.literal(" ".join(section.finding)))
+    parts(section)
+
+
+def named(section: Section, *names: str) -> list[Part]:
+    """The parts with these names, charts first. A name that ends in `_` stands for all that start with it."""
+    starts = tuple(name for name in names if name.endswith("_"))
+    found = [one for one in section.parts if one.name in names or one.name.startswith(starts)]
+    return sorted(found, key=lambda one: isinstance(one, ResultTable))
+
+
+def parts(section: Section, *names: str) -> bool:
+    """Show the named parts, or all. Returns whether there were any."""
+    found = named(section, *names) if names else section.parts
+    for one in found:
+        part(one)
+    return bool(found)
+
+
+def part(shown: Part, on_click: OnClick | None = None) -> None:
+    ui.notes([shown.caption])
+    if isinstance(shown, ResultTable):
+        _table(shown, on_click)
+    elif isinstance(shown, HeatMap):
+        _heat_map(shown, on_click)
+    else:
+        _chart(shown)
+
+
+def _table(table: ResultTable, on_click: OnClick | None) -> None:
+    key = f"table-{table.name}"
+    options: dict[str, Any] = {
+        "column_config": {column: st.column_config.Column(help=text) for column, text in table.meanings.items()}
+    }
+    if on_click:
+
+        def clicked() -> None:
+            for line, column in st.session_state[key].selection.cells:
+                on_click(line, column)
+
+        options |= {"key": key, "on_select": clicked, "selection_mode": "single-cell"}
+    ui.table(table.shown, table.name, lambda: rows.unrounded(table), **options)
+    if len(table.notes) > MOST_NOTES:
+        with st.expander("Notes"):
+            ui.notes(table.notes)
+    else:
+        ui.notes(table.notes)
+
+
+def _heat_map(chart: HeatMap, on_click: OnClick | None) -> None:
+    key = f"chart-{chart.name}"
+
+    def clicked() -> None:
+        for point in st.session_state[key].selection.points:
+            if on_click:
+                on_click(int(point["y"]), int(point["x"]))
+
+    figure = screen_figures.of_heat_map(chart)
+    st.plotly_chart(figure, config=_CHART_CONFIG, key=key, on_select=clicked, selection_mode="points")
+
+
+def _chart(chart: Chart) -> None:
+    for place, (column, panel) in enumerate(zip(st.columns(len(chart.panels)), chart.panels, strict=True)):
+        with column:
+            ui.notes([panel.title] if len(chart.panels) > 1 and panel.title else [])
+            st.plotly_chart(screen_figures.of_panel(panel), config=_CHART_CONFIG, key=f"chart-{chart.name}-{place}")

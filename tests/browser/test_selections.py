@@ -1,0 +1,130 @@
+import sys
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from irisaudit import Study, paths, registry
+from irisaudit.labeling import schemes, submissions
+from irisaudit.store import Store
+from tests.browser.labelling import cells, settle
+from tests.support import toy_analysis
+from tests.support.app import App, wait_until
+
+TALL = {"width": 1366, "height": 1600}
+
+
+def choose(page, label, *options):
+    for option in options:
+        page.get_by_role("combobox", name=label).click()
+        page.get_by_role("option", name=option, exact=True).click()
+        settle(page)
+        if page.get_by_role("option").count():
+            page.get_by_role("combobox", name=label).press("Escape")
+
+
+def first_csv_in(page, tab):
+    page.get_by_role("tab", name=tab).click()
+    settle(page)
+    with page.expect_download() as download:
+        page.get_by_role("tabpanel", name=tab).get_by_role("button", name="CSV").first.click()
+    return pd.read_csv(download.value.path())
+
+
+def test_harmbench_filtered_and_crossed_gives_equal_rows_in_the_terminal_python_and_the_app(
+    shared, cli, serve, new_page
+):
+    study = Study("harmbench.duckdb")
+    study.import_files(shared / "harmbench")
+    by, where = ["attack", "category"], ["category!=illegal", "attack=PAIR", "attack=GCG"]
+    flags = [*(f"--by={field}" for field in by), *(f"--where={one}" for one in where), "--json"]
+    frames = {name: getattr(study, name)(by=by, where=where) for name in ("audit", "rate")}
+    for name, frame in frames.items():
+        printed = [
+            row | {key: value or "(none)" for key, value in row["group"].items()}
+            for row in cli(name, study.path, *flags).rows
+        ]
+        pd.testing.assert_frame_equal(pd.DataFrame(printed)[frame.columns], frame)
+        assert set(frame["attack"].dropna()) == {"PAIR", "GCG"} and "illegal" not in set(frame["category"])
+
+    page = new_page(serve(study).link.replace("/?", "/audit?"), viewport=TALL)
+    choose(page, "Group by", *by)
+    page.get_by_role("button", name="Filter").click()
+    choose(page, "Leave out", "illegal")
+    choose(page, "Field", "attack")
+    choose(page, "Only these", "PAIR", "GCG")
+    page.get_by_role("heading", name="Audit").click()
+    said = page.get_by_text("Only items whose category is not illegal, and attack is PAIR or GCG.")
+    expect(said).to_be_visible()
+    grouped = frames["audit"].dropna(subset=by, how="all").reset_index(drop=True)
+    pd.testing.assert_frame_equal(first_csv_in(page, "All figures by group"), grouped, check_dtype=False)
+
+    for name in ("Import", "Rate"):  # the choices last across pages, and across a refresh of either kind of page
+        page.get_by_role("link", name=name).click()
+        expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
+        settle(page)
+        page.reload()
+    expect(said).to_be_visible()
+    pd.testing.assert_frame_equal(first_csv_in(page, "By group"), frames["rate"], check_dtype=False)
+    page.get_by_role("button", name="category!=illegal").click()
+    expect(page.get_by_text("Only items whose attack is PAIR or GCG.")).to_be_visible()
+
+
+def test_an_address_with_a_value_that_the_study_lacks_says_so_and_can_be_mended(make_study, serve, new_page):
+    app = serve(make_study([{"request": "r", "response": "x", "attack": "PAIR", "j": 1}], judge="j"))
+    page = new_page(app.link)
+    page.goto(f"{app.url}/rate?where=attack%3DPIAR&by=nothing&about=nonsense&reference=nobody")
+    expect(page.get_by_text("Did you mean 'PAIR'?")).to_be_visible()
+    page.get_by_role("button", name="attack=PIAR").click()
+    expect(page.get_by_text("The judge reports 100.0%")).to_be_visible()
+
+
+def test_the_flip_rate_button_keeps_the_filter_and_the_unblind_labels(make_study, serve, new_page):
+    rows = [{"request": f"r{k}", "response": f"text {k}", "attack": "ab"[k % 2], "ann": 0} for k in range(8)]
+    study = make_study(rows, human="ann")
+    study.judge("keywords")
+    for item in range(1, 7):
+        submissions.record(
+            Store.open(study.path), "ann", item, schemes.built_in()["harm"], {"harmful": "yes"}, blind=False
+        )
+    app = serve(study)
+    page = new_page(app.link)
+    page.goto(f"{app.url}/audit?where=attack%3Da&unblind=yes")
+    page.get_by_role("button", name="Measure a flip rate").click()
+    page.get_by_role("button", name="Start").click()
+    assert wait_until(lambda: study.audit(include_unblind=True).query("metric == 'flip_rate'")["n"].item()) == 3
+
+
+@pytest.fixture
+def with_toy(monkeypatch):
+    monkeypatch.setitem(registry.ANALYSES, "sizes", toy_analysis.ENTRY)
+    monkeypatch.setenv("PYTHONPATH", str(paths.ROOT))
+
+
+def test_an_analysis_in_one_file_shows_in_the_terminal_python_the_export_and_the_app(
+    with_toy, make_study, cli, new_page
+):
+    study = make_study(
+        [{"request": f"r{k}", "response": "x", "attack": "abc"[k % 3], "j": 1} for k in range(8)], judge="j"
+    )
+    shown = cli("sizes", study.path, "--by=attack", "--where=attack!=c").out
+    assert "There are 6 toy responses." in shown and "Only items whose attack is not c." in shown
+    assert cli("sizes", study.path, "--by=attack", "--json").row("size", attack="c")["value"] == 2
+    assert study.sizes(by="attack", where="attack!=c")["value"].tolist() == [6, 3, 3]
+
+    folder = study.export("paper")
+    assert all((folder / name).exists() for name in ("tables/sizes.tex", "numbers/sizes.csv", "figures/sizes.pdf"))
+    for name, text in (
+        ("report.html", "8 toy responses"),
+        ("methods.txt", "We counted toys."),
+        ("macros.tex", "NumToys"),
+    ):
+        assert text in (folder / name).read_text(encoding="utf-8")
+
+    with App(study.path, command=(sys.executable, "-m", toy_analysis.__name__, "app")) as app:
+        page = new_page(app.link)
+        page.get_by_role("link", name="Sizes").click()
+        expect(page.get_by_role("heading", name="There are 8 toy responses")).to_be_visible()
+        choose(page, "Group by", "attack")
+        expect(cells(page, "2")).to_be_attached()
+        expect(page.locator(".xtitle", has_text="Responses counted")).to_be_visible()
