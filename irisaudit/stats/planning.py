@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 
 from irisaudit.errors import IrisauditError
 from irisaudit.records import Estimate
@@ -64,6 +63,8 @@ def labels_worth(
     Both sides use the same interval and the same finite population, so a simple random sample is worth
     its own size, and nothing is worth more than a census.
     """
+    from scipy.optimize import brentq  # slow to load, and every command loads this module
+
     estimate = estimate_rate(sample, labels, within=within, reached=reached)
     rate, low, high = estimate.value, estimate.low, estimate.high
     if rate is None or low is None or high is None:

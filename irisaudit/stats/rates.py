@@ -1,6 +1,6 @@
 """Calibrated rates: what people would find if they labelled every item."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from math import hypot, sqrt
 
 import numpy as np
@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from irisaudit.errors import IrisauditError, excerpt
 from irisaudit.records import Estimate, Note, NoteKind, joined
 from irisaudit.stats import inputs
-from irisaudit.stats.domains import Domain, Limit, attach_labels
-from irisaudit.stats.inputs import Ints
+from irisaudit.stats.domains import Domain, Labelled, Limit, attach_labels
+from irisaudit.stats.inputs import Ints, Mask
 from irisaudit.stats.sampling import Sample
 
 
@@ -99,8 +99,13 @@ def estimate_rates(
     """
     data = attach_labels(sample, labels, reached)
     numbers, names = inputs.codes(groups, sample.population, "groups")
-    behaviours = _clusters(sample, clusters)
-    return {name: _estimate(Domain(data, numbers == k, behaviours)) for k, name in enumerate(names)}
+    return dict(zip(names, estimate_within(data, (numbers == k for k in range(len(names))), clusters), strict=True))
+
+
+def estimate_within(data: Labelled, masks: Iterable[Mask], clusters: ArrayLike | None = None) -> list[Estimate]:
+    """The rate within each of several masks, which may overlap."""
+    behaviours = _clusters(data.sample, clusters)
+    return [_estimate(Domain(data, inside, behaviours)) for inside in masks]
 
 
 def _joint_reach(first: Limit, second: Limit) -> float:

@@ -13,6 +13,7 @@ from irisaudit.labeling import schemes
 from irisaudit.records import Estimate, Group, Kind, Note, Rater, ResultRow, noted
 from irisaudit.selection import About
 from irisaudit.stats import intervals, planning, rates
+from irisaudit.stats.domains import attach_labels
 from irisaudit.view import Until, View, design, events, groups, kept, reference
 from irisaudit.view.design import Design
 from irisaudit.view.reading import GROUPING, LABEL_CHOICE
@@ -130,11 +131,8 @@ def _weighted(view: View, plan: Design, values: "pd.Series[float]") -> list[Esti
     """The rate of an event in each group of the design's population."""
     if plan.sample is None:
         return [Estimate(None, note=NO_DESIGN)] * len(groups.of(view).keys)
-    drawn, clusters = plan.in_order(values), view.clusters(plan.population)
-    found = (
-        rates.estimate_rate(plan.sample, drawn, within=inside, clusters=clusters, reached=plan.reached)
-        for inside in groups.of(view).masks(plan.population)
-    )
+    data = attach_labels(plan.sample, plan.in_order(values), plan.reached)
+    found = rates.estimate_within(data, groups.of(view).masks(plan.population), view.clusters(plan.population))
     return [noted(estimate, *plan.caveats) for estimate in found]
 
 
