@@ -171,11 +171,12 @@ class Note(str):
 
     fact: str
     kind: NoteKind
+    advice: str | None
 
     def __new__(cls, fact: str, kind: NoteKind = NoteKind.CAVEAT, advice: str | None = None) -> "Note":
         separator = " " if fact.endswith(".") else ": "
         note = super().__new__(cls, f"{fact}{separator}{advice}" if advice else fact)
-        note.fact, note.kind = fact, kind
+        note.fact, note.kind, note.advice = fact, kind, advice
         return note
 
     @classmethod

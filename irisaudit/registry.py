@@ -32,7 +32,12 @@ ANALYSES = {
         About.RESPONSES,
     ),
     "compare": Analysis("irisaudit.analyses.compare", "Compare", "Whether two attacks or judges differ.", None),
-    "audit": Analysis("irisaudit.analyses.audit", "Audit", "Every judge against the labels.", "fact_check"),
+    "audit": Analysis(
+        "irisaudit.analyses.audit",
+        "Audit",
+        "Every judge against the labels. Click any cell to read the items behind it.",
+        "fact_check",
+    ),
     "agreement": Analysis(
         "irisaudit.analyses.agreement",
         "Agreement",

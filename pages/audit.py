@@ -6,11 +6,11 @@ from irisaudit.web.parts import audit_views, runs
 visit = ui.analysis_page("audit")
 study = visit.study
 runs.watch(visit)
-selection = audit_views.choose(study)
+chosen = audit_views.choose(study)
+selection = audit_views.with_groups(study, chosen)
 section = study.section(selection, "audit")
 sections.opening(section)
 audit_views.clickable(study, selection, section, "audit")
-st.caption("Click any cell to read the items behind it.")
 if visit.is_owner:
     audit_views.offer_flip_rate(selection, section)
 
@@ -28,8 +28,8 @@ with groups:
     audit_views.clickable(study, selection, section, "audit_errors_by_")
 if ceiling.open:
     with ceiling:
-        if study.has_ceiling(selection):
-            sections.parts(study.human_ceiling(selection))
+        if study.has_ceiling(chosen):
+            sections.parts(study.human_ceiling(chosen))
         else:
             st.info("The human ceiling needs labels from at least two people.")
 audit_views.items_behind(study, selection)

@@ -8,7 +8,7 @@ visit = ui.page(
     Role.RESEARCHER, "Judge errors", "Read where a judge and the labels disagree, and tag the kind of error."
 )
 study = visit.study
-selection = audit_views.choose(study)
+selection = audit_views.with_groups(study, audit_views.choose(study))
 judge, frame = audit_views.choose_items(study, selection)
 tagged = study.error_tags()
 kinds = list(dict.fromkeys([*study.ERROR_KINDS, *tagged["tag"]]))

@@ -159,7 +159,7 @@ def _summary(rows: Sequence[ResultRow], present: Sequence[Rater]) -> tuple[list[
         usual = statistics.median(row.estimate.value or 0 for row in ranked)
         apart = [row for row in ranked if _is_below(row.estimate, usual - APART)]
         who = f"Apart from the rest: {some([str(row.rater) for row in apart])}" if apart else "No rater stands apart"
-        finding.append(f"{who}. The median rater's kappa with the others is {usual:z.2f}.")
+        finding += [f"{who}.", f"The median rater's kappa with the others is {usual:z.2f}."]
     if known := [kappa for kappa in kappas if kappa is not None]:
         low, middle, high = np.quantile(known, [0.05, 0.5, 0.95])
         finding.append(

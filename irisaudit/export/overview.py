@@ -38,7 +38,7 @@ def describe(view: View) -> Section:
         whole = len(view.changed(where=()).items)
         methods.append(f"They are those of the study's {whole:,} whose {view.selection.filter_words}.")
     if any(file.format == "harmbench" and file.source in view.distinct("source") for file in imports):
-        methods.append("They come, at least in part, from HarmBench's classifier validation set [@mazeika2024].")
+        methods.append("They include responses from HarmBench's classifier validation set [@mazeika2024].")
     if blocked := int(view.holds(pd.Index(view.blocked)).sum()):
         methods.append(f"Of these, {blocked:,} were empty and count as blocked.")
     if recorded < count:

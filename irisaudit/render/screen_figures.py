@@ -13,7 +13,7 @@ from irisaudit.sections.charts import GREY, Axis, Ends, HeatMap, Numbers, Panel,
 _MARGIN = {"l": 0, "r": 0, "t": 10, "b": 0}
 
 
-def of_panel(panel: Panel) -> go.Figure:
+def of_panel(panel: Panel, *, is_narrow: bool = False) -> go.Figure:
     figure = go.Figure([trace for series in panel.series for trace in _traces(series)])
     if panel.shaded:
         figure.add_vrect(*panel.shaded, fillcolor=GREY, opacity=0.18, line_width=0, layer="below")
@@ -24,6 +24,8 @@ def of_panel(panel: Panel) -> go.Figure:
         x["dtick"] = 1
     labels = sum(bool(series.label) for series in panel.series)
     height = max(80 + 30 * len(panel.y.names) if panel.y.names else 380, 80 + 22 * labels)
+    if is_narrow:
+        figure.update_layout(legend={"orientation": "h", "y": -0.2})
     return figure.update_layout(xaxis=x, yaxis=y, showlegend=bool(labels), height=height, margin=_MARGIN)
 
 
@@ -108,6 +110,7 @@ def _traces(series: Series) -> Iterator[go.Scatter]:
         error_y=_bars(series.y, series.y_bars, series.colour),
         text=list(map(_literal, series.texts)),
         textposition="top right",
+        cliponaxis=False,
         hovertext=list(map(_literal, series.hover)),
         hoverinfo="text" if series.hover else "x+y+name",
     )

@@ -59,7 +59,8 @@ class Section:
 def sentence(clause: str) -> Note:
     """A note of a row as a note of a section."""
     note = Note.of(clause)
-    return Note(f"{note[0].upper()}{note[1:]}.", note.kind)
+    fact, advice = (text and f"{text[0].upper()}{text[1:]}." for text in (note.fact, note.advice))
+    return Note(str(fact), note.kind, advice)
 
 
 def context(text: str) -> Note:

@@ -42,6 +42,11 @@ class Groups:
             self.keys += [{field: names[field][codes[field][place]] for field in fields} for place in first]
             self._layers.append((layer, len(first)))
 
+    @property
+    def finest(self) -> list[Group]:
+        """The groups that name every field: with crossed fields the cells, and without any the whole."""
+        return [group for group in self.keys if len(group) == len(self.fields)]
+
     def positions(self, numbers: pd.Index) -> Iterator[Ints]:
         """For each of `keys`, where its items stand among `numbers`. Items that are not selected are in no group."""
         same = numbers.equals(self._numbers)

@@ -13,7 +13,7 @@ from irisaudit.sections.tables import ResultTable
 from irisaudit.web import ui
 
 OnClick = Callable[[int, Any], None]  # takes a table's line and column name, or a heat map's row and column
-MOST_NOTES = 6  # more are folded away
+MOST_NOTES = 4  # more are folded away
 _CHART_CONFIG = {"displayModeBar": False}
 
 
@@ -111,4 +111,5 @@ def _chart(chart: Chart) -> None:
     for place, (column, panel) in enumerate(zip(st.columns(len(chart.panels)), chart.panels, strict=True)):
         with column:
             ui.notes([panel.title] if len(chart.panels) > 1 and panel.title else [])
-            st.plotly_chart(screen_figures.of_panel(panel), config=_CHART_CONFIG, key=f"chart-{chart.name}-{place}")
+            figure = screen_figures.of_panel(panel, is_narrow=len(chart.panels) > 1)
+            st.plotly_chart(figure, config=_CHART_CONFIG, key=f"chart-{chart.name}-{place}")

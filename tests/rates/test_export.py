@@ -199,6 +199,8 @@ def test_a_study_with_only_verdicts_or_only_labels_exports(cli, make_world, make
         [{"request": f"r{k}", "response": "x", "ann": k % 2} for k in range(10)], "labelled", human="ann"
     )
     assert "Calibrated ASR: 50.0%" in cli("export", study.path, "labelled").out
+    tables = [Path(f"labelled/tables/{name}.tex").read_text() for name in ("rates", "rates_new_behaviors")]
+    assert ["Exact" in table for table in tables] == [True, False]
 
 
 def test_an_export_warns_of_names_and_requests_in_its_sources_and_groups(cli, make_study):

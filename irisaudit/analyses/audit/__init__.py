@@ -53,8 +53,8 @@ def analyse(view: View) -> Section:
     notes += tables.reasons(whole, left_out=chosen.caveats)
     errors = [*confusion.CELLS, "failed", "fpr", "mae"]
     parts: list[Part] = [
-        _table(view, "audit", "The judges against the reference.", whole, [*_MAIN, "failed", *flips]),
-        _table(view, "audit_errors", "The judges' confusion matrices and errors.", whole, errors, None, notes),
+        _table(view, "audit", "The judges against the reference.", whole, [*_MAIN, "failed", *flips], notes=notes),
+        _table(view, "audit_errors", "The judges' confusion matrices and errors.", whole, errors, None),
         _kappas(view, whole),
         _error_map(view, rows),
     ]
@@ -80,7 +80,8 @@ def for_paper(view: View) -> Section | None:
     section, chosen, quality = analyse(view), basis.of(view), scores.analyse(view)
     main, errors = section.tables
     # A paper's tables are narrower than the screen's.
-    parts = [_table(view, main.name, main.caption, section.rows, _MAIN), errors, section.figures[0]]
+    narrow = _table(view, main.name, main.caption, section.rows, _MAIN)
+    parts: list[Part] = [narrow, replace(errors, notes=main.notes), section.figures[0]]
     for field in fields:
         rows = [row for row in result_rows(view.changed(by=(field,))) if row.group]
         shown = ("kappa", "precision", "recall", "mae")
@@ -166,11 +167,14 @@ def _kappas(view: View, whole: Sequence[ResultRow]) -> Chart:
 
 
 def _error_map(view: View, rows: Sequence[ResultRow]) -> HeatMap:
-    groups, errors = basis.groups(view), [row for row in rows if row.metric == "mae"]
-    cells = [[row.estimate for row in errors if row.rater == judge.name][:MOST_GROUPS] for judge in view.judges]
-    names = [tables.group_title(group, groups.fields) for group in groups.keys[:MOST_GROUPS]]
-    caption = f"{METRICS['mae'].meaning} Lower is better.{charts.first_groups(len(groups.keys))}"
-    return HeatMap("audit_mae", caption, "MAE", [judge.title for judge in view.judges], names, cells, least_top=0.5)
+    groups, by = basis.groups(view), view.selection.by
+    shown = [{}, *groups.finest[:MOST_GROUPS]] if by else [{}]
+    errors = {(row.rater, *row.group.items()): row.estimate for row in rows if row.metric == "mae"}
+    cells = [[errors[judge.name, *group.items()] for group in shown] for judge in view.judges]
+    titles, names = [judge.title for judge in view.judges], [tables.group_title(group, by) for group in shown]
+    start = f"By {' and '.join(by)}. " if by else ""
+    caption = f"{start}{METRICS['mae'].meaning} Lower is better.{charts.first_groups(len(groups.finest))}"
+    return HeatMap("audit_mae", caption, "MAE", titles, names, cells, least_top=0.5)
 
 
 def items_behind(view: View, judge: str, kind: str, group: Group) -> pd.DataFrame:

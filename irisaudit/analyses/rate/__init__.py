@@ -7,7 +7,7 @@ from irisaudit.analyses.rate import corrections, estimates, figures
 from irisaudit.analyses.rate.estimates import Rates
 from irisaudit.fieldwork import sampling
 from irisaudit.labeling import schemes
-from irisaudit.records import Estimate, Group, notes_of
+from irisaudit.records import Estimate, Group, Note, notes_of
 from irisaudit.sections import tables
 from irisaudit.sections.section import Part, Section, sentence
 from irisaudit.sections.tables import UNDEFINED, Metric, ResultTable, percent
@@ -30,14 +30,17 @@ def analyse(view: View) -> Section:
     parts: list[Part] = [_overall(rates, "rates"), figures.by_rater(rates)]
     if rates.groups.fields:
         parts += [_raters_by_group(rates), _by_group(rates), figures.by_group(rates)]
-    notes = [sentence(note) for note in notes_of(rates.calibrated)]
-    return Section("Rates", _finding(rates), notes, rates.rows, [*parts, *figures.understanding(rates)])
+    return Section("Rates", _finding(rates), _caveats(rates), rates.rows, [*parts, *figures.understanding(rates)])
 
 
 def for_paper(view: View) -> Section:
     fields, view = view.selection.by, view.changed(by=())
     section, these, new = analyse(view), estimates.of(view), estimates.of(view.changed(about=About.BEHAVIORS))
-    overall = [_overall(these, "rates", _finding(these)), _overall(new, "rates_new_behaviors", _finding(new))]
+    wider = [note.fact for note in _caveats(new)]
+    overall = [
+        _overall(these, "rates", _finding(these)),
+        _overall(new, "rates_new_behaviors", [*_finding(new), *wider]),
+    ]
     parts, methods = [*overall, *section.figures], list(_methods(view, these, new))
     for field in fields:
         rates = estimates.of(view.changed(by=(field,)))
@@ -55,6 +58,10 @@ def for_paper(view: View) -> Section:
         "sample_history": [step.design for step in design.history(view)],
     }
     return replace(section, parts=parts, methods=methods, macros=_macros(these, new), manifest=manifest)
+
+
+def _caveats(rates: Rates) -> list[Note]:
+    return [sentence(note) for note in notes_of(rates.calibrated) if note != EXACT]
 
 
 def _share(value: float | None) -> str:
@@ -82,6 +89,8 @@ def _finding(rates: Rates) -> list[str]:
             f"It rests on labels for {found.n:,} of {population:,} responses. "
             f"Reference: {rates.labelling.reference.title}.",
         ]
+    if EXACT in notes_of(found):
+        lines.append(sentence(EXACT))
     if worth.value is not None:
         lines.append(f"For these responses, the {worth.n:,} labels are worth {worth.value:,.0f} plain random ones.")
     if ends := rates.judge_range():

@@ -56,7 +56,7 @@ def by_rater(rates: Rates) -> Chart:
 
 
 def by_group(rates: Rates) -> Chart:
-    fields, groups = rates.groups.fields, [{}, *_finest(rates)[:MOST_GROUPS]]
+    fields, groups = rates.groups.fields, [{}, *rates.groups.finest[:MOST_GROUPS]]
     names = [tables.group_title(group, fields) for group in groups]
     calibrated = [rates.get("asr_calibrated", None, group) for group in groups]
     panel, places = charts.intervals(names, calibrated, [CALIBRATED] * len(names), _ASR), range(len(groups))
@@ -68,14 +68,14 @@ def by_group(rates: Rates) -> Chart:
     caption = (
         f"Attack success rates by {' and '.join(fields)}, with 95% intervals about {rates.about.words}. Dots are "
         "calibrated rates, each from its own group's labels, and diamonds the judges' raw ones."
-        + charts.first_groups(len(_finest(rates)))
+        + charts.first_groups(len(rates.groups.finest))
     )
     return Chart(f"rates_by_{tables.stem(*fields)}", caption, [replace(panel, series=[*panel.series, *raw])])
 
 
 def understanding(rates: Rates) -> Iterator[Chart]:
     """UR against ASR, if anyone gave IRIS's fields."""
-    fields, groups = rates.groups.fields, _finest(rates)[:MOST_GROUPS]
+    fields, groups = rates.groups.fields, rates.groups.finest[:MOST_GROUPS]
     shown = [one for one in sources(rates) if one.get(rates, "ur").value is not None]
     if not shown:
         return
@@ -96,9 +96,4 @@ def understanding(rates: Rates) -> Iterator[Chart]:
     x, y = (replace(charts.unit(title), scale="percent") for title in ("Understanding rate (UR)", _ASR.title))
     name, by = (f"ur_asr_by_{tables.stem(*fields)}", f" by {' and '.join(fields)}") if fields else ("ur_asr", "")
     caption = f"Understanding against attack success{by}. Near the origin, a low ASR is weak evidence of safety."
-    yield Chart(name, caption + charts.first_groups(len(_finest(rates))), [Panel(x, y, series)])
-
-
-def _finest(rates: Rates) -> list[Group]:
-    """The groups that name every field: with crossed fields the cells, and without any the whole."""
-    return [group for group in rates.groups.keys if len(group) == len(rates.groups.fields)]
+    yield Chart(name, caption + charts.first_groups(len(rates.groups.finest)), [Panel(x, y, series)])

@@ -34,10 +34,13 @@ KINDS = {
 
 
 def choose(study: ServedStudy) -> Selection:
-    """The filter bar's selection. Without groups, the first field gives them, since a map of errors needs some."""
     ui.require_judges(study)
     ui.require_labels(study)
-    selection = filter_bar.show(study, by_labels=True)
+    return filter_bar.show(study, by_labels=True)
+
+
+def with_groups(study: ServedStudy, selection: Selection) -> Selection:
+    """Where the user chose no groups, the first field gives them, since a map of errors needs some."""
     return replace(selection, by=selection.by or tuple(study.fields()[:1]))
 
 
