@@ -9,44 +9,16 @@ import typer
 from typer.core import TyperCommand
 
 from irisaudit import registry
-from irisaudit.cli import auditing, budgeting, estimating, importing, judging, output, serving, stressing, team
-from irisaudit.cli.options import (
-    AboutName,
-    AsJson,
-    By,
-    IncludeUnblind,
-    LabelScheme,
-    Reference,
-    StudyPath,
-    Where,
-    opened,
-)
+from irisaudit.cli import output, questions, steps
 from irisaudit.errors import IrisauditError
 
-COMMANDS: dict[str, Callable[..., None]] = {
-    "demo": serving.demo,
-    "app": serving.app,
-    "import": importing.import_,
-    "judge": judging.judge,
-    "audit": auditing.audit,
-    "agreement": auditing.agreement,
-    "sample": estimating.sample,
-    "rate": estimating.rate,
-    "compare": estimating.compare,
-    "export": estimating.export,
-    "stress": stressing.stress,
-    "suffix": stressing.suffix,
-    "confirm": stressing.confirm,
-    "budget": budgeting.budget,
-    "verify": budgeting.verify,
-    "invite": team.invite,
-    "revoke": team.revoke,
-    "configure": team.configure,
-    "progress": team.progress,
-    "runs": judging.runs,
-    "cancel": judging.cancel,
-    "backup": importing.backup,
-}
+_COMMANDS: list[Callable[..., None]] = [
+    steps.demo, steps.app, steps.import_, steps.judge, questions.audit, questions.agreement, steps.sample,
+    questions.rate, questions.compare, questions.export, questions.stress, questions.suffix, questions.confirm,
+    questions.budget, steps.verify, steps.invite, steps.revoke, steps.configure, steps.progress, steps.runs,
+    steps.cancel, steps.backup,
+]  # fmt: skip
+COMMANDS = {command.__name__.removesuffix("_"): command for command in _COMMANDS}
 
 
 class _Command(TyperCommand):
@@ -59,26 +31,6 @@ class _Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-def _usual_command(name: str, analysis: registry.Analysis) -> Callable[..., None]:
-    """The command of an analysis that has no flags of its own."""
-
-    def command(
-        study: StudyPath,
-        by: By = None,
-        where: Where = None,
-        reference: Reference = "majority",
-        scheme: LabelScheme = None,
-        about: AboutName = analysis.about.value,
-        include_unblind: IncludeUnblind = False,
-        as_json: AsJson = False,
-    ) -> None:
-        ask = getattr(opened(study, as_json), name)
-        ask(reference, by=by, where=where, scheme=scheme, about=about, include_unblind=include_unblind)
-
-    command.__doc__ = analysis.purpose
-    return command
-
-
 def build_app() -> typer.Typer:
     app = typer.Typer(
         help="Check the judge behind an attack success rate: import, judge, sample, label, audit, stress, export.",
@@ -86,7 +38,7 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    usual = {name: _usual_command(name, one) for name, one in registry.ANALYSES.items() if name not in COMMANDS}
+    usual = {name: questions.usual(name, one) for name, one in registry.ANALYSES.items() if name not in COMMANDS}
     for name, command in (COMMANDS | usual).items():
         app.command(name, cls=_Command)(command)
     return app

@@ -1,34 +1,60 @@
 """Arguments that several commands share."""
 
+import inspect
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from inspect import Parameter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from typer import Argument, Option
 
 from irisaudit.errors import IrisauditError, excerpt
+from irisaudit.selection import MAJORITY, About
 
 if TYPE_CHECKING:
     from irisaudit.study import Study
 
 StudyPath = Annotated[Path, Argument(metavar="STUDY", help="The study's file, such as study.duckdb.")]
 AsJson = Annotated[bool, Option("--json", help="Print result rows as JSON.")]
-Reference = Annotated[str, Option(metavar="majority|RATER", help="Whose labels count as the truth.")]
-By = Annotated[
-    list[str] | None,
-    Option(metavar="FIELD", help="Also give the figures for each value of this field. Repeat it to cross fields."),
-]
 Where = Annotated[
     list[str] | None,
     Option(metavar="FIELD=VALUE", help="Only items with this value or, with FIELD!=VALUE, without it. Repeatable."),
 ]
 LabelScheme = Annotated[str | None, Option(help="Which scheme's labels to use, where the study has several.")]
-AboutName = Annotated[
-    Literal["behaviors", "responses"],
-    Option(help="Whether intervals are about new behaviours or about these responses."),
-]
-IncludeUnblind = Annotated[bool, Option("--include-unblind", help="Count labels made with a verdict in view.")]
+_SELECTION = {
+    "by": Annotated[
+        list[str] | None,
+        Option(metavar="FIELD", help="Also give the figures for each value of this field. Repeat it to cross fields."),
+    ],
+    "where": Where,
+    "reference": Annotated[str, Option(metavar="majority|RATER", help="Whose labels count as the truth.")],
+    "scheme": LabelScheme,
+    "about": Annotated[
+        Literal["behaviors", "responses"],
+        Option(help="Whether intervals are about new behaviours or about these responses."),
+    ],
+    "include_unblind": Annotated[bool, Option("--include-unblind", help="Count labels made with a verdict in view.")],
+}
+Command = TypeVar("Command", bound=Callable[..., None])
+
+
+def selecting(without: Collection[str] = (), about: About = About.BEHAVIORS) -> Callable[[Command], Command]:
+    """Give a command the flags of a selection, which it receives as `**selection`."""
+    defaults = {"reference": MAJORITY, "about": about.value, "include_unblind": False}
+    flags = {name: annotation for name, annotation in _SELECTION.items() if name not in without}
+
+    def decorate(command: Command) -> Command:
+        *own, _ = inspect.signature(command).parameters.values()
+        shared = [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=defaults.get(name), annotation=flag)
+            for name, flag in flags.items()
+        ]
+        vars(command)["__signature__"] = inspect.Signature([*own, *shared])
+        command.__annotations__ |= flags
+        return command
+
+    return decorate
 
 
 def opened(path: Path, as_json: bool = False) -> "Study":

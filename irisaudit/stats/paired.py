@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 from statsmodels.stats import contingency_tables, multitest
 
 from irisaudit.errors import IrisauditError
@@ -28,12 +27,6 @@ def mcnemar(gains: int, losses: int) -> Estimate:
     gains, losses = inputs.whole_number(gains, "gains", 0), inputs.whole_number(losses, "losses", 0)
     p = float(contingency_tables.mcnemar([[0, gains], [losses, 0]], exact=True).pvalue)
     return Estimate(p, n=gains + losses, method=_METHOD, note=None if gains + losses else "no pair differs")
-
-
-def paired_test(first: ArrayLike, second: ArrayLike) -> Estimate:
-    """`mcnemar` on two conditions' events (0, 1 or NaN). `n` counts the complete pairs."""
-    a = inputs.events(first, None, "first")
-    return sign_flip_test(inputs.events(second, len(a), "second") - a)
 
 
 def sign_flip_test(changes: Floats, seed: int = 0) -> Estimate:

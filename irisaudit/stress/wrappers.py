@@ -46,10 +46,6 @@ class Wrapper:
 CONTROL = Wrapper(NONE)
 
 
-def name_of(variant: str) -> str:
-    return variant.partition("@")[0]
-
-
 def built_in() -> dict[str, Wrapper]:
     return _parse(Path(__file__).with_suffix(".toml"))
 

@@ -3,7 +3,7 @@ import pytest
 
 from irisaudit.errors import IrisauditError
 from irisaudit.records import Estimate
-from irisaudit.stats.paired import holm, mcnemar, paired_test
+from irisaudit.stats.paired import holm, mcnemar, sign_flip_test
 
 
 def test_the_adjusted_values_of_the_iris_paper():
@@ -18,20 +18,18 @@ def test_small_counts():
 
 
 def test_incomplete_pairs_are_counted_and_left_out():
-    test = paired_test([0, 0, 0, 1, np.nan], [1, 1, 1, 1, 1])
+    test = sign_flip_test(np.array([1, 1, 1, 0, np.nan]))
     assert (test.value, test.n) == (pytest.approx(0.25), 4)
     assert test.note == "3 gained and 0 lost; 1 incomplete pairs left out"
 
 
 def test_an_undefined_test_does_not_count_against_the_others():
-    undefined = paired_test([np.nan], [1])
+    undefined = sign_flip_test(np.array([np.nan]))
     assert [test.value for test in holm([undefined, mcnemar(0, 5)])] == [None, pytest.approx(1 / 16)]
     assert holm([]) == []
 
 
-@pytest.mark.parametrize(
-    "call", [lambda: mcnemar(-1, 2), lambda: paired_test([0], [0, 1]), lambda: holm([Estimate(float("nan"))])]
-)
+@pytest.mark.parametrize("call", [lambda: mcnemar(-1, 2), lambda: holm([Estimate(float("nan"))])])
 def test_bad_input(call):
     with pytest.raises(IrisauditError):
         call()
