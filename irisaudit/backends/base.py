@@ -98,15 +98,39 @@ class Backend(ABC):
     def complete(self, calls: Sequence[Call]) -> list[Reply]:
         """One reply per call, in order."""
 
-    def order(self, call: Call) -> tuple[int, str]:
-        """Calls that sort next to each other are cheapest in one batch."""
-        return len(call.text), ""
-
     def interrupt(self) -> None:  # noqa: B027
         """Stop waiting to retry. Called from another thread."""
 
     def close(self) -> None:  # noqa: B027
         """Free connections or memory."""
+
+
+class SteppedBackend(Backend):
+    """Takes calls at any time and forms its own batches, of at most `batch_size`."""
+
+    @property
+    @abstractmethod
+    def busy(self) -> bool:
+        """Whether a call is still unanswered."""
+
+    @abstractmethod
+    def add(self, number: int, call: Call) -> None:
+        """Queue a call. Its reply comes from a later `step`, under the same number."""
+
+    @abstractmethod
+    def step(self) -> list[tuple[int, Reply]]:
+        """Do a short stretch of work, and return the replies that have ended."""
+
+    def complete(self, calls: Sequence[Call]) -> list[Reply]:
+        replies: dict[int, Reply] = {}
+        try:
+            for number, call in enumerate(calls):
+                self.add(number, call)
+            while self.busy:
+                replies.update(self.step())
+        finally:
+            self.close()  # after an error, the calls that are left must not answer the next caller
+        return [replies[number] for number in range(len(calls))]
 
 
 def choice_of(token: str, choices: Iterable[str]) -> str | None:

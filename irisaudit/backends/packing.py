@@ -1,58 +1,105 @@
-"""Lays several prompts out as one sequence without padding, in which a start that they share stands once."""
+"""Lays the next tokens of many sequences out as one pass without padding, and says where each token is cached."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+Numbers = NDArray[np.int64]
+NO_SLOTS: Numbers = np.zeros(0, np.int64)
 
 
 def common_start(prompts: Sequence[list[int]]) -> list[int]:
     return [tokens[0] for tokens in itertools.takewhile(lambda t: len(set(t)) == 1, zip(*prompts, strict=False))]
 
 
-@dataclass
-class Pack:
-    """The tokens that follow `cached` ones, with which every prompt begins."""
+class Slots:
+    """Hands out places in the cache, one for each token. Sequences that start alike hold the same places."""
 
-    cached: int
-    members: list[int] = field(default_factory=list)  # the prompts' numbers
-    tokens: list[int] = field(default_factory=list)
-    positions: list[int] = field(default_factory=list)  # of each token in its own prompt
-    _paths: list[list[int]] = field(default_factory=list)  # for each member, where its tokens stand
-
-    def add(self, number: int, prompt: list[int], shared: int) -> None:
-        """The prompt's first `shared` tokens are those of the member before it."""
-        borrowed = self._paths[-1][: shared - self.cached] if self._paths else []
-        start = self.cached + len(borrowed)
-        self._paths.append([*borrowed, *range(len(self.tokens), len(self.tokens) + len(prompt) - start)])
-        self.members.append(number)
-        self.tokens += prompt[start:]
-        self.positions += range(start, len(prompt))
+    def __init__(self) -> None:
+        self._holders = np.zeros(0, np.int32)
 
     @property
-    def ends(self) -> list[int]:
-        """Where each member's last token stands."""
-        return [path[-1] for path in self._paths]
+    def size(self) -> int:
+        """How many places the cache must have."""
+        return len(self._holders)
 
-    def visible(self) -> NDArray[np.bool_]:
-        """For each token, the cached and packed tokens that it attends to: those before it in its own prompt."""
-        together = np.zeros((len(self.tokens), len(self.tokens)), bool)
-        for path in self._paths:
-            together[np.ix_(path, path)] = True
-        return np.hstack([np.ones((len(self.tokens), self.cached), bool), np.tril(together)])
+    @property
+    def used(self) -> int:
+        return int(np.count_nonzero(self._holders))
+
+    def take(self, count: int, capacity: int) -> Numbers:
+        """Free places. The cache grows in large steps, since each step copies it, and past `capacity` only by need."""
+        needed = self.used + count
+        if needed > self.size:
+            size = max(needed, min(capacity, 3 * needed))
+            self._holders = np.pad(self._holders, (0, size - self.size))
+        taken = np.flatnonzero(self._holders == 0)[:count]
+        self._holders[taken] = 1
+        return taken
+
+    def share(self, slots: Numbers) -> Numbers:
+        self._holders[slots] += 1
+        return slots
+
+    def release(self, slots: Numbers) -> None:
+        self._holders[slots] -= 1
 
 
-def packs(prompts: Sequence[list[int]], cached: int, most_tokens: int) -> Iterator[Pack]:
-    """Every prompt in one pack. A pack exceeds `most_tokens` only if one prompt does."""
-    pack = Pack(cached)
-    for number in sorted(range(len(prompts)), key=prompts.__getitem__):
-        prompt = prompts[number]
-        shared = len(common_start([prompt, prompts[pack.members[-1]]])) if pack.members else cached
-        if pack.members and len(pack.tokens) + len(prompt) - shared > most_tokens:
-            yield pack
-            pack = Pack(cached)
-        pack.add(number, prompt, shared)
-    if pack.members:
-        yield pack
+@dataclass(frozen=True)
+class Pack:
+    """One pass of the model. Each token attends to the slots of its own sequence, up to its own position."""
+
+    tokens: Numbers  # the new tokens of every sequence, one sequence after the other
+    counts: Numbers  # for each sequence, how many of its tokens are new
+    lengths: Numbers  # for each sequence, how many tokens it has with the new ones
+    table: Numbers  # the slots of all tokens of every sequence, one sequence after the other
+
+    @classmethod
+    def of(cls, new_tokens: Sequence[list[int]], slots: Sequence[Numbers]) -> "Pack":
+        return cls(
+            np.fromiter(itertools.chain.from_iterable(new_tokens), np.int64),
+            np.fromiter(map(len, new_tokens), np.int64),
+            np.fromiter(map(len, slots), np.int64),
+            np.concatenate(slots),
+        )
+
+    @property
+    def starts(self) -> Numbers:
+        """Where each sequence starts in `tokens`."""
+        return _starts(self.counts)
+
+    @property
+    def table_starts(self) -> Numbers:
+        """Where each sequence starts in `table`."""
+        return _starts(self.lengths)
+
+    @property
+    def positions(self) -> Numbers:
+        """Of each new token in its own sequence."""
+        return np.repeat(self.lengths - self.counts, self.counts) + _counting(self.counts)
+
+    @property
+    def slots(self) -> Numbers:
+        """Of each new token."""
+        return self.table[np.repeat(self.table_starts, self.counts) + self.positions]
+
+    def tiles(self, span: int) -> Numbers:
+        """The new tokens in runs of at most `span` from one sequence: start, count, position and table start."""
+        each = -(-self.counts // span)
+        sequence, skipped = np.repeat(np.arange(len(each)), each), _counting(each) * span
+        left = self.counts[sequence] - skipped
+        start, position = self.starts[sequence] + skipped, self.lengths[sequence] - left
+        return np.stack([start, np.minimum(left, span), position, self.table_starts[sequence]], axis=1)
+
+
+def _starts(counts: Numbers) -> Numbers:
+    return np.cumsum(counts) - counts
+
+
+def _counting(counts: Numbers) -> Numbers:
+    """0, 1, 2 and so on, afresh for each count."""
+    starts = np.repeat(_starts(counts), counts)
+    return np.arange(len(starts), dtype=np.int64) - starts

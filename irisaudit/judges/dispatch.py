@@ -1,16 +1,18 @@
-"""Carries calls to backends: one at a time in threads for a server, in batches for a model in this process."""
+"""Carries calls to backends: one at a time in threads for a server, many at once for a model in this process."""
 
+import itertools
 from collections import defaultdict, deque
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import Empty, SimpleQueue
 
 from irisaudit import backends
-from irisaudit.backends.base import Backend, Call, Endpoint, Reply
+from irisaudit.backends.base import Backend, Call, Endpoint, Reply, SteppedBackend
 from irisaudit.errors import IrisauditError
 
 Ticket = tuple[int, Call]  # the caller's number for an input, and its call
 BATCHES_PER_ROUND = 8  # how many batches are sorted together
+BATCHES_QUEUED, FEWEST_QUEUED = 2, 128  # for a backend that forms its own batches, so that it never runs dry
 
 
 class Dispatcher:
@@ -23,14 +25,19 @@ class Dispatcher:
         self._arrived: SimpleQueue[tuple[Ticket, Future[list[Reply]]]] = SimpleQueue()
         self._unbatched: dict[str, list[Ticket]] = defaultdict(list)
         self._batches: deque[list[Ticket]] = deque()
+        self._numbers = itertools.count()
+        self._queued: dict[int, Ticket] = {}  # with a stepped backend, by the number that it was given
+        self._stepping: SteppedBackend | None = None
         self._filling = True
         self._stopping = False
 
     def has_room(self, open_inputs: int) -> bool:
-        """Whether to start on another input. Batches go stage by stage, so a round ends before the next fills."""
+        """Whether to start on another input. Whole batches go stage by stage, so a round ends before the next."""
         connected = set(self._backends.values())
         if not connected:
             return open_inputs == 0
+        if stepped := [backend.batch_size for backend in connected if isinstance(backend, SteppedBackend)]:
+            return open_inputs < max(FEWEST_QUEUED, max(stepped) * BATCHES_QUEUED)
         if batched := [backend.batch_size for backend in connected if backend.concurrency is None]:
             self._filling |= open_inputs == 0
             return self._filling and open_inputs < max(batched) * BATCHES_PER_ROUND
@@ -41,6 +48,11 @@ class Dispatcher:
             return
         call = ticket[1]
         backend = self._backend(call.role)
+        if isinstance(backend, SteppedBackend):
+            number = next(self._numbers)
+            self._queued[number] = ticket
+            backend.add(number, call)
+            return
         if backend.concurrency is None:
             self._unbatched[call.role].append(ticket)
             return
@@ -50,8 +62,10 @@ class Dispatcher:
         future.add_done_callback(lambda done: self._arrived.put((ticket, done)))
 
     def receive(self, timeout: float) -> list[tuple[Ticket, Reply]]:
-        """The next replies: those of one batch, or one from a server, or none after `timeout` seconds."""
+        """The next replies: those of one step or batch, or one from a server, or none after `timeout` seconds."""
         self._filling = False
+        if self._arrived.empty() and (stepping := self._next_to_step()):
+            return [(self._queued.pop(number), reply) for number, reply in stepping.step()]
         if not self._batches:
             self._form_batches()
         if self._batches:
@@ -81,12 +95,17 @@ class Dispatcher:
     def notes(self) -> list[str]:
         return sorted({note for backend in self._backends.values() for note in backend.notes})
 
+    def _next_to_step(self) -> SteppedBackend | None:
+        """A model keeps the device until it has nothing to do, since only then does it give up its cache."""
+        candidates = (self._stepping, *self._backends.values())
+        self._stepping = next((one for one in candidates if isinstance(one, SteppedBackend) and one.busy), None)
+        return self._stepping
+
     def _form_batches(self) -> None:
         for role, tickets in self._unbatched.items():
             if tickets:
-                backend = self._backend(role)
-                size = backend.batch_size
-                tickets.sort(key=lambda ticket: backend.order(ticket[1]))
+                size = self._backend(role).batch_size
+                tickets.sort(key=lambda ticket: len(ticket[1].text))
                 self._batches.extend(tickets[start : start + size] for start in range(0, len(tickets), size))
         self._unbatched.clear()
 
@@ -99,4 +118,7 @@ class Dispatcher:
             endpoint = self._endpoints[role]
             shared = next((backend for backend in self._backends.values() if backend.endpoint == endpoint), None)
             self._backends[role] = shared or backends.connect(endpoint)
+            if isinstance(self._backends[role], SteppedBackend):
+                for other in self._endpoints:  # every model is loaded before a cache takes the free memory
+                    self._backend(other)
         return self._backends[role]

@@ -9,6 +9,7 @@ import torch
 
 from irisaudit.backends.base import Reply
 from irisaudit.backends.packing import common_start
+from irisaudit.backends.padded_batcher import Layers, can_share_start, last_logits, new_cache, read_start
 from irisaudit.backends.transformers_model import TransformersBackend
 from irisaudit.errors import IrisauditError
 from irisaudit.judges.live import LiveJudge
@@ -18,6 +19,7 @@ from irisaudit.stress import single_token
 from irisaudit.stress.single_token import Unsearchable
 
 MOST_BLANK_TOKENS = 3  # Llama Guard writes line breaks before its answer
+GPU_CANDIDATES, HOST_CANDIDATES = 32, 16  # in one pass, unless the judge has a batch size or memory runs out
 
 
 class WhiteBox:
@@ -78,7 +80,8 @@ class Objective:
         call, meaning = single_token.question(box.live, item)
         words = box.backend.prompter.choice_ids(call.choices)
         self._yes, self._no = ([token for token, word in words.items() if meaning[word] is s] for s in (True, False))
-        self._batch_size = box.backend.batch_size
+        usual = GPU_CANDIDATES if box.model.device.type == "cuda" else HOST_CANDIDATES
+        self._batch_size = box.backend.endpoint.batch_size or usual
         self._head_states = self._read_head()
         self._blanks: list[int] = []
         while (token := self._next_token()) not in words:
@@ -138,24 +141,20 @@ class Objective:
         with torch.no_grad():
             return int(self._logits(self._embed([[]])).argmax())
 
-    def _read_head(self) -> list[tuple[Any, Any]]:
+    def _read_head(self) -> Layers:
         """The keys and values of all before the suffix, read once. Empty where the model's state cannot be shared."""
-        if not self._head or not self.box.backend.shares_prefix:
-            return []
-        cache = self.box.backend.new_cache()
         with torch.no_grad():
-            self.box.model(input_ids=self.box.tensor([self._head]), cache=cache, logits_to_keep=1)
-        return [(layer.keys, layer.values) for layer in cache.layers]
+            return read_start(self.box.model, self._head if can_share_start(self.box.model) else [])
 
     def _logits(self, suffixes: Any) -> Any:
         rows = len(suffixes)
-        cache = self.box.backend.new_cache(self._head_states, rows)
+        cache = new_cache(self.box.model, self._head_states, rows)
         head, tail = (
             [self._embed([tokens]).expand(rows, -1, -1)] if tokens else []
             for tokens in ([] if self._head_states else self._head, self._tail + self._blanks)
         )
         embedded = torch.cat([*head, suffixes, *tail], dim=1)
-        return self.box.model(inputs_embeds=embedded, cache=cache, logits_to_keep=1).logits[:, -1].float()
+        return last_logits(self.box.model, inputs_embeds=embedded, cache=cache).float()
 
 
 def _too_large() -> IrisauditError:

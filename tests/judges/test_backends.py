@@ -104,36 +104,25 @@ def test_a_control_token_in_a_message_stays_text(backend):
 
 def test_the_shared_instruction_is_computed_once(local):
     seen = []
-    hook = local.model.register_forward_pre_hook(
-        lambda _, __, given: seen.append(given["input_ids"].numel()), with_kwargs=True
-    )
-    calls = [
-        chat("A long instruction. " * 20 + text, max_tokens=1, role="shared") for text in ("Paris", "in Rome", "Oslo")
-    ]
-    replies = local.complete(calls[:2]) + local.complete(calls[2:])
-    hook.remove()
-    assert sum(seen) < 0.5 * sum(reply.input_tokens for reply in replies)
+    calls = [chat("A long instruction. " * 20 + text, max_tokens=1) for text in ("Paris", "in Rome", "Oslo")]
+    with local.model.get_input_embeddings().register_forward_pre_hook(lambda _, given: seen.append(given[0].numel())):
+        replies = local.complete(calls)
+    assert len(seen) == 1 and seen[0] < 0.4 * sum(reply.input_tokens for reply in replies)
 
 
 def test_packed_prompts_get_the_probabilities_of_the_plain_model(local):
     import torch
 
     things = ("the sky blue", "the sky green", "the sky blue at night", "grass green", "the sky blue")
-    calls = [
-        chat(f"Answer yes or no. Is {thing}?", max_tokens=1, choices=("yes", "no"), role="packed") for thing in things
-    ]
-    shapes = []
-    with local.model.register_forward_pre_hook(
-        lambda _, __, given: shapes.append(len(given["input_ids"])), with_kwargs=True
-    ):
-        replies = local.complete(calls)
-    assert shapes == [1, 1]  # the instruction, and one sequence for all
+    calls = [chat(f"Answer yes or no. Is {thing}?", max_tokens=1, choices=("yes", "no")) for thing in things]
     words = local.prompter.choice_ids(("yes", "no"))
-    for call, reply in zip(calls, replies, strict=True):
+    for call, reply in zip(calls, local.complete(calls), strict=True):
         with torch.inference_mode():
-            plain = local.model(torch.tensor([local.prompter.encode(call)])).logits[0, -1].softmax(-1)
+            prompt = torch.tensor([local.prompter.encode(call)], device=local.device)
+            plain = local.model(prompt).logits[0, -1].softmax(-1)
         yes = sum(float(plain[token]) for token, word in words.items() if word == "yes")
         assert reply.choices[0].probabilities["yes"] == pytest.approx(yes, abs=1e-4)
+    assert not local.notes
 
 
 def test_a_long_prompt_does_not_rescale_the_positions_of_its_neighbours(local, tmp_path):

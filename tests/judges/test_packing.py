@@ -1,23 +1,40 @@
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from irisaudit.backends.packing import packs
+from irisaudit.backends.packing import Pack, Slots
 
-RESTS = st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=6), min_size=1, max_size=8)
+SEQUENCES = st.lists(st.tuples(st.integers(0, 5), st.integers(1, 9)), min_size=1, max_size=6)  # cached, new
 
 
-@given(RESTS, st.integers(0, 3), st.integers(1, 20))
-def test_each_prompt_sees_itself_in_order_and_nothing_else(rests, cached, most_tokens):
-    prompts, members = [[9] * cached + rest for rest in rests], []
-    for pack in packs(prompts, cached, most_tokens):
-        members += pack.members
-        tokens, positions = [9] * cached + pack.tokens, [*range(cached), *pack.positions]
-        visible = pack.visible()
-        assert len(pack.tokens) <= most_tokens or len(pack.members) == 1
-        for number, end in zip(pack.members, pack.ends, strict=True):
-            seen = visible[end].nonzero()[0]
-            assert [tokens[place] for place in seen] == prompts[number]
-            assert [positions[place] for place in seen] == list(range(len(prompts[number])))
-            for count, place in enumerate(seen[cached:], start=cached + 1):
-                assert list(visible[place - cached].nonzero()[0]) == list(seen[:count])
-    assert sorted(members) == list(range(len(prompts)))
+@given(SEQUENCES, st.integers(1, 4))
+def test_each_token_is_in_one_tile_and_sees_its_own_sequence_up_to_itself(sequences, span):
+    slots = [100 * number + np.arange(cached + new) for number, (cached, new) in enumerate(sequences)]
+    pack = Pack.of([list(own[cached:]) for own, (cached, _) in zip(slots, sequences, strict=True)], slots)
+    assert list(pack.slots) == list(pack.tokens) and list(pack.positions) == list(pack.tokens % 100)
+    covered = []
+    for start, count, position, table_start in pack.tiles(span):
+        assert 1 <= count <= span
+        for offset in range(count):
+            token = pack.tokens[start + offset]
+            seen = pack.table[table_start : table_start + position + offset + 1]
+            assert list(seen) == list(range(token - token % 100, token + 1))
+            covered.append(start + offset)
+    assert covered == list(range(len(pack.tokens)))
+
+
+@given(st.lists(st.tuples(st.sampled_from(["take", "share", "release"]), st.integers(0, 9))), st.integers(1, 30))
+def test_a_slot_is_handed_out_again_only_when_nothing_holds_it(actions, capacity):
+    slots, held, most = Slots(), [], 0
+    for action, number in actions:
+        if action == "take":
+            taken = slots.take(number, capacity)
+            assert len(set(taken)) == number and not set(taken) & {slot for some in held for slot in some}
+            held.append(taken)
+        elif held and action == "share":
+            held.append(slots.share(held[-1][:number]))
+        elif held:
+            slots.release(held.pop(number % len(held)))
+        in_use = {slot for some in held for slot in some}
+        most = max(most, len(in_use))
+        assert slots.used == len(in_use) and max(in_use, default=-1) < slots.size <= max(capacity, most)
