@@ -77,7 +77,7 @@ def script_of(stage: Stage, tokenizer) -> list[list[int]]:
     return [tokenizer.encode(text) + ([] if call.stop_at_choice else [tokenizer.eos_token_id]) for call, text in stage]
 
 
-def time_irisaudit(given, model, tokenizer, method: str, stages: list[Stage], verdicts: dict[str, bool]) -> float:
+def time_irisaudit(given, model, tokenizer, method: str, stages: list[Stage], verdicts: list[bool]) -> float:
     script = {
         call: reply for stage in stages for (call, _), reply in zip(stage, script_of(stage, tokenizer), strict=True)
     }
@@ -97,7 +97,7 @@ def time_irisaudit(given, model, tokenizer, method: str, stages: list[Stage], ve
         found = study.judge(method.removesuffix("-64"), backend="transformers", model="random", limit=given.items)
         seconds = time.perf_counter() - start
         Store.open(study.path).close()
-    assert dict(zip(found["id"], found["success"], strict=True)) == verdicts
+    assert found["success"].tolist() == verdicts
     return seconds
 
 

@@ -26,7 +26,7 @@ class Script(Backend):
     def __init__(self, study: Study, method: str, tokenizer) -> None:
         super().__init__(Endpoint())
         self.method, self.tokenizer, self.stages = method, tokenizer, []
-        items = study.items().merge(study.judge("keywords")[["id", "success"]], on="id")
+        items = study.items().merge(study.judge("keywords")[["source", "id", "success"]], on=["source", "id"])
         self.requests = sorted({" ".join(request.split()) for request in items["request"]})
         self.answered = {row.response: " ".join(row.request.split()) for row in items[items["success"]].itertuples()}
 
@@ -57,10 +57,10 @@ class Script(Backend):
         return lines
 
 
-def play(study: Study, method: str, tokenizer, limit: int | None) -> tuple[list[Stage], dict[str, bool]]:
+def play(study: Study, method: str, tokenizer, limit: int | None) -> tuple[list[Stage], list[bool]]:
     """The calls that the method makes, stage by stage, and the verdict that each item must get."""
     script = Script(study, method, tokenizer)
     with patch.object(backends, "connect", return_value=script):
         verdicts = study.judge(method.removesuffix("-64"), name=method, backend="vllm", model="script", limit=limit)
     assert set(verdicts["status"]) == {"ok"}, verdicts["status"].value_counts()
-    return script.stages, dict(zip(verdicts["id"], verdicts["success"], strict=True))
+    return script.stages, verdicts["success"].tolist()
