@@ -1,6 +1,7 @@
 """Backends: messages in, text and the probabilities of chosen words out."""
 
 from importlib import import_module
+from importlib.util import find_spec
 
 from irisaudit.backends.base import Backend, Endpoint
 from irisaudit.errors import IrisauditError
@@ -11,6 +12,13 @@ BACKENDS = {
     "transformers": ("transformers_model", "TransformersBackend", "local"),
     "vllm": ("vllm_engine", "VLLMBackend", "gpu"),
 }
+
+
+def default() -> str | None:
+    """The backend of a new judge that names none: vLLM, where it is installed and has a GPU."""
+    if find_spec("vllm") is None or find_spec("torch") is None:
+        return None
+    return "vllm" if import_module("torch").cuda.is_available() else None
 
 
 def connect(endpoint: Endpoint) -> Backend:

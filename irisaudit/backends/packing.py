@@ -96,7 +96,8 @@ class Pack:
 
 
 def _starts(counts: Numbers) -> Numbers:
-    return np.cumsum(counts) - counts
+    starts: Numbers = np.cumsum(counts) - counts
+    return starts
 
 
 def _counting(counts: Numbers) -> Numbers:

@@ -4,13 +4,14 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import PositiveInt, ValidationError
 
+from irisaudit import backends
 from irisaudit.backends import BACKENDS
 from irisaudit.backends.base import Endpoint
 from irisaudit.errors import IrisauditError, excerpt, first_problem
@@ -33,8 +34,21 @@ class JudgeConfig(Endpoint):
 
     def endpoint(self, role: str) -> Endpoint:
         """The checked endpoint of one role."""
+        return _checked(self._as_given(role), self.method)
+
+    def with_backend(self, backend: str, roles: Iterable[str]) -> "JudgeConfig":
+        """This configuration, with `backend` for each of the roles that leaves the choice open."""
+        chosen = {
+            role: self.roles.get(role, {}) | {"backend": backend}
+            for role in roles
+            if _leaves_backend_open(self._as_given(role))
+        }
+        return self.model_copy(update={"roles": self.roles | chosen})
+
+    def _as_given(self, role: str) -> Endpoint:
         shared = self.model_dump(include=set(Endpoint.model_fields))
-        return _checked(_validated(Endpoint, shared | self.roles.get(role, {})), self.method)
+        endpoint: Endpoint = _validated(Endpoint, shared | self.roles.get(role, {}))
+        return endpoint
 
 
 def resolve(method: str, study: Path, presets_file: Path | None = None, **given: Any) -> JudgeConfig:
@@ -99,9 +113,14 @@ def _refuse_secrets(values: Mapping[str, Any]) -> None:
             _refuse_secrets(value)
 
 
+def _leaves_backend_open(endpoint: Endpoint) -> bool:
+    # With a server in the environment, the model could be meant for that, so the user must say.
+    return bool(endpoint.model) and not (endpoint.backend or endpoint.base_url or os.environ.get("OPENAI_BASE_URL"))
+
+
 def _checked(endpoint: Endpoint, method: str) -> Endpoint:
     urls = endpoint.base_url
-    backend = endpoint.backend or ("openai" if urls else None)
+    backend = backends.default() if _leaves_backend_open(endpoint) else endpoint.backend or ("openai" if urls else None)
     if backend not in BACKENDS:
         problem = f"There is no backend {excerpt(backend)}" if backend else f"The judge {method} needs a model"
         raise IrisauditError(f"{problem}. Give --backend {'|'.join(BACKENDS)} and --model.")
