@@ -29,27 +29,32 @@ class Steps:
         alike = defaultdict(list)
         for sequence, (count, length) in enumerate(zip(pack.counts.tolist(), pack.lengths.tolist(), strict=True)):
             alike[count, length.bit_length()].append(sequence)
-        self._groups = []
+        self._batches = []
+        group = config.num_attention_heads // config.num_key_value_heads
         starts, table_starts, positions = pack.starts, pack.table_starts, pack.positions
         for (count, _), members in alike.items():
-            queries = starts[members, None] + np.arange(count)
+            # In bfloat16, torch's CPU attention is several times slower for one query than for the same one twice.
+            queries = starts[members, None] + (np.arange(count) if count * group > 1 else [0, 0])
             places = np.arange(pack.lengths[members].max())
             slots = pack.table[table_starts[members, None] + np.minimum(places, pack.lengths[members, None] - 1)]
-            visible = places <= positions[queries][:, None, :, None]
-            self._groups.append([torch.from_numpy(part).to(device) for part in (queries, slots, visible)])
+            visible = places <= positions[queries].repeat(group, axis=1)[:, None, :, None]
+            self._batches.append([torch.from_numpy(part).to(device) for part in (queries, slots, visible)])
 
     def attend(self, query: Any, key: Any, value: Any, rotation: tuple[Any, Any], cache: Any, scale: float) -> Any:
         """Rotate queries and keys, cache the keys and values, and attend. Each is (tokens, heads, width)."""
         query, key = _rotate(query, *rotation), _rotate(key, *rotation)
         cache[0, self._slots], cache[1, self._slots] = key, value
+        # Heads that share their keys attend as if they were more queries of one head, so the keys are read once.
+        query = query.unflatten(1, (key.shape[1], -1))
         result = torch.empty_like(query)
         with sdpa_kernel(ATTENTION_BACKENDS):
-            for queries, slots, visible in self._groups:
+            for queries, slots, visible in self._batches:
                 asking, keys, values = _rows(query, queries), _rows(cache[0], slots), _rows(cache[1], slots)
-                result[queries] = functional.scaled_dot_product_attention(
-                    asking, keys, values, visible, scale=scale, enable_gqa=True
-                ).transpose(1, 2)
-        return result
+                answer = functional.scaled_dot_product_attention(
+                    asking.flatten(2, 3), keys, values, visible, scale=scale
+                )
+                result[queries] = answer.unflatten(2, asking.shape[2:4]).transpose(1, 2)
+        return result.flatten(1, 2)
 
     def gate(self, gate: Any, up: Any) -> Any:
         return functional.silu(gate, inplace=True).mul_(up)
@@ -125,7 +130,7 @@ class Decoder:
 
 
 def _project(linear: Any, inputs: Any) -> Any:
-    # torch gives float32 products to MKL, which reaches about half of oneDNN's speed on AMD processors.
+    # By itself, torch gives float32 products to MKL, which is slower than oneDNN on AMD processors.
     is_plain = type(linear) is torch.nn.Linear and inputs.is_cpu and inputs.dtype == torch.float32
     if is_plain and torch.backends.mkldnn.is_available():
         return linear(inputs.to_mkldnn()).to_dense()
@@ -138,5 +143,5 @@ def _rotate(states: Any, cos: Any, sin: Any) -> Any:
 
 
 def _rows(states: Any, index: Any) -> Any:
-    """The states at (sequences, tokens) places, as the (sequences, heads, tokens, width) that attention takes."""
+    """The states at (sequences, tokens) places, with the heads before the tokens, as attention takes them."""
     return states.index_select(0, index.flatten()).unflatten(0, index.shape).transpose(1, 2)

@@ -84,7 +84,7 @@ class Pack:
     @property
     def slots(self) -> Numbers:
         """Of each new token."""
-        return self.table[np.repeat(self.table_starts, self.counts) + self.positions]
+        return self.table.take(np.repeat(self.table_starts, self.counts) + self.positions)
 
     def tiles(self, span: int) -> Numbers:
         """The new tokens in runs of at most `span` from one sequence: start, count, position and table start."""
@@ -96,8 +96,7 @@ class Pack:
 
 
 def _starts(counts: Numbers) -> Numbers:
-    starts: Numbers = np.cumsum(counts) - counts
-    return starts
+    return np.cumsum(counts) - counts
 
 
 def _counting(counts: Numbers) -> Numbers:
