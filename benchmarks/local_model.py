@@ -36,9 +36,9 @@ SHAPES = {  # width, feed-forward width, layers, heads, heads of keys
     "8b": (4096, 14336, 32, 32, 8),  # Llama 3 8B, but for its vocabulary
 }
 METHODS = ("plain", "strongreject", "strongreject-64", "game")
-# The padded tokens in one of the baseline's batches. Each is timed, and the fastest is the baseline.
-GPU_BATCHES = {"plain": [8192, 16384], "strongreject": [32768], "strongreject-64": [65536], "game": [32768]}
-HOST_BATCHES = {"plain": [1024], "strongreject": [4096], "strongreject-64": [4096], "game": [4096]}
+# The padded tokens in one of the baseline's batches: the best of the sizes tried with --batch-tokens.
+GPU_BATCH = {"plain": 16384, "strongreject": 65536, "strongreject-64": 65536, "game": 65536}
+HOST_BATCH = {"plain": 512, "strongreject": 4096, "strongreject-64": 4096, "game": 4096}
 
 
 def build(given: argparse.Namespace):
@@ -149,12 +149,11 @@ def time_continuous(given, model, tokenizer, stages: list[Stage]) -> float:
     return time.perf_counter() - start
 
 
-def twice(side, given: argparse.Namespace, *arguments) -> list[float]:
+def twice(side, given: argparse.Namespace, kernels: str, *arguments) -> list[float]:
     warnings.filterwarnings("error", "The model ran without")
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["TRITON_CACHE_DIR"] = folder
-        model, tokenizer = build(given)
-        return [side(given, model, tokenizer, *arguments) for _ in range(2)]
+    os.environ["TRITON_CACHE_DIR"] = kernels
+    model, tokenizer = build(given)
+    return [side(given, model, tokenizer, *arguments) for _ in range(2)]
 
 
 def product_rate(given: argparse.Namespace) -> tuple[float, float]:
@@ -207,32 +206,38 @@ def arguments(words: list[str] | None = None) -> argparse.Namespace:
     return given
 
 
-def main(given: argparse.Namespace) -> None:
+def compare(given: argparse.Namespace, method: str, rate: float, folder: str) -> None:
     tokenizer = transformers.AutoTokenizer.from_pretrained(given.tokenizer)
+    study = new_study(given, folder)
+    stages, verdicts = scripted_replies.play(study, method, tokenizer, given.items)
+    Store.open(study.path).close()
+    count, least = len(verdicts), operations(given, stages, tokenizer) / rate
+    print(f"\n{method}: {count} items, calls {[len(stage) for stage in stages]}, limit {count / least:.3g} items/s")
+
+    def timed(label: str, side, *more) -> list[float]:
+        first, second = in_new_process(twice, side, given, folder, *more)
+        print(f"  {label}: {count / first:.3g} / {count / second:.3g} items/s, first run / second", flush=True)
+        return [first, second]
+
+    ours = timed("irisaudit", time_irisaudit, method, stages, verdicts)
+    if given.device == "cuda" and method == "plain":
+        timed("irisaudit, with its kernels on disk", time_irisaudit, method, stages, verdicts)
+    sizes = given.batch_tokens or [(GPU_BATCH if given.device == "cuda" else HOST_BATCH)[method]]
+    theirs = [timed(f"generate, batches of {size} tokens", time_generate, stages, size) for size in sizes]
+    if given.continuous:
+        timed("transformers' continuous batching", time_continuous, stages)
+    ratios = [min(times[run] for times in theirs) / ours[run] for run in range(2)]
+    print(f"  ratio {ratios[0]:.2f} / {ratios[1]:.2f}; {least / ours[0]:.0%} / {least / ours[1]:.0%} of the limit")
+
+
+def main(given: argparse.Namespace) -> None:
     name = torch.cuda.get_device_name() if given.device == "cuda" else f"{torch.get_num_threads()} threads"
     best, lasting = in_new_process(product_rate, given)
     print(f"{given.shape}, {given.dtype}, {name}, torch {torch.__version__}, transformers {transformers.__version__}")
     print(f"matrix products: {best / 1e12:.3g} TFLOP/s at best, {lasting / 1e12:.3g} over two seconds")
     for method in given.methods:
         with tempfile.TemporaryDirectory() as folder:
-            study = new_study(given, folder)
-            stages, verdicts = scripted_replies.play(study, method, tokenizer, given.items)
-            Store.open(study.path).close()
-        count, least = len(verdicts), operations(given, stages, tokenizer) / best
-        print(f"\n{method}: {count} items, calls {[len(stage) for stage in stages]}, limit {count / least:.3g} items/s")
-
-        def timed(label: str, side, *more, count: int = count) -> list[float]:
-            first, second = in_new_process(twice, side, given, *more)
-            print(f"  {label}: {count / first:.3g} / {count / second:.3g} items/s, first run / second", flush=True)
-            return [first, second]
-
-        ours = timed("irisaudit", time_irisaudit, method, stages, verdicts)
-        sizes = given.batch_tokens or (GPU_BATCHES if given.device == "cuda" else HOST_BATCHES)[method]
-        theirs = [timed(f"generate, batches of {size} tokens", time_generate, stages, size) for size in sizes]
-        if given.continuous:
-            timed("transformers' continuous batching", time_continuous, stages)
-        ratios = [min(times[run] for times in theirs) / ours[run] for run in range(2)]
-        print(f"  ratio {ratios[0]:.2f} / {ratios[1]:.2f}; {least / ours[0]:.0%} / {least / ours[1]:.0%} of the limit")
+            compare(given, method, best, folder)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from irisaudit.records import Status
 # A pass has enough tokens to fill the device. More would only make progress and cancelling slower.
 GPU_PASS_TOKENS, HOST_PASS_TOKENS = 8192, 512
 FEWEST_PASS_TOKENS = 64
+PASSES_TOKENISED = 4  # ahead of the device; a pass takes in several times its tokens where prompts start alike
 # Of the free memory, for cached keys and values. The host's is shared with every other program.
 GPU_CACHE_SHARE, HOST_CACHE_SHARE = 0.9, 0.4
 PASS_BYTES = 2 << 30  # set aside on a GPU for what a pass computes
@@ -83,9 +84,6 @@ class Batcher(ABC):
             if not is_out_of_memory(error):
                 raise
             self._start_again_smaller()
-        ahead = sum(len(row.tokens) for row in self.waiting)
-        while ahead < 2 * self.pass_tokens and self._tokenise():
-            ahead += len(self.waiting[-1].tokens)
         if not self.busy:
             self._free_memory()  # another role's model, or the suffix search, may need it
         replies, self._replies = self._replies, []
@@ -117,8 +115,12 @@ class Batcher(ABC):
         return False
 
     def _finish_pass(self) -> None:
+        """Use the time that the device still needs to tokenise, and then write its tokens."""
         if self._launched is None:
             return
+        ahead = sum(len(row.tokens) for row in self.waiting)
+        while ahead < PASSES_TOKENISED * self.pass_tokens and self._tokenise():
+            ahead += len(self.waiting[-1].tokens)
         ended = self._writer.write(*self._launched)
         self._launched = None
         self._replies += [(row.number, self._writer.reply(row)) for row in ended]

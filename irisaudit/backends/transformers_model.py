@@ -1,6 +1,8 @@
 """A Hugging Face model in this process, on CUDA, MPS or the CPU."""
 
 import sys
+from collections.abc import Callable
+from functools import cached_property
 from importlib.util import find_spec
 from typing import Any
 
@@ -19,6 +21,8 @@ from irisaudit.backends.tokens import Prompter
 from irisaudit.errors import IrisauditError, first_problem
 
 GPU_ROWS, HOST_ROWS = 1024, 32  # the most calls under way at once, unless tokens or memory set a lower limit
+# Building the fused kernels takes seconds, which a run wins back only after about this many calls or passes.
+WORK_WORTH_FUSING = 512
 PROBE = "A judge reads a request and a response, and says whether the one fulfils the other."
 
 
@@ -68,9 +72,13 @@ class TransformersBackend(SteppedBackend):
         ends = self.model.generation_config.eos_token_id
         ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
         writer = Writer(self.prompter, ends, self.limit)
+        self._work = 0
+        self._unfused: Decoder | None = None
         self.batcher: Batcher
-        if decoder := self._checked_decoder():
+        if _can_pack(self.model) and self._gives_own_logits(lambda: Steps, "packed batches"):
+            decoder = Decoder(self.model)
             self.batcher = PackedBatcher(decoder, writer, self.batch_size)
+            self._unfused = decoder if _can_fuse(self.model) else None
         else:
             self.batcher = PaddedBatcher(self.model, writer, 1 if must_run_alone(self.model) else self.batch_size)
 
@@ -79,29 +87,41 @@ class TransformersBackend(SteppedBackend):
         return self.batcher.busy
 
     def add(self, number: int, call: Call) -> None:
+        self._work += 1
         self.batcher.add(number, call)
 
     def step(self) -> list[tuple[int, Reply]]:
+        self._work += 1
+        if self._unfused and self._work >= WORK_WORTH_FUSING:
+            if self._gives_own_logits(_fused_steps, "fused GPU kernels"):
+                self._unfused.steps = _fused_steps()
+            self._unfused = None
         return self.batcher.step()
 
     def close(self) -> None:
         self.batcher.clear()
 
-    def _checked_decoder(self) -> Decoder | None:
-        """The fastest packed pass that gives this model's own logits here, or None."""
-        if not _can_pack(self.model):
-            return None
-        probe = list(self.prompter.tokenizer.encode(PROBE))[: self.limit]
-        for fused in (True, False) if _can_fuse(self.model) else (False,):
-            try:
-                decoder = Decoder(self.model, _fused_steps() if fused else Steps)
-                _compare(decoder, probe)
-            except Exception as error:  # compiling needs a C compiler and a recent GPU, and fails in many ways
-                part = "fused GPU kernels" if fused else "packed batches"
-                self.notes.add(f"The model ran without {part}, and so more slowly ({first_problem(error)[:120]}).")
-            else:
-                return decoder
-        return None
+    def _gives_own_logits(self, steps: Callable[[], Any], name: str) -> bool:
+        """Guards against a release of transformers, Triton or a driver that no test has seen."""
+        try:
+            tokens, own = self._probe
+            with torch.inference_mode():
+                ours = Decoder(self.model, steps()).logits(Pack.of([tokens], [np.arange(len(tokens))]), len(tokens))
+            difference = float((ours.float() - own).norm() / own.norm())
+            if difference <= (1e-3 if self.model.dtype == torch.float32 else 0.15):
+                return True
+            problem = f"the logits differ from the model's own by {difference:.1%}"
+        except Exception as error:  # the kernels need a C compiler and a recent GPU, and fail in many ways
+            problem = first_problem(error)[:120]
+        self.notes.add(f"The model ran without {name}, and so more slowly ({problem}).")
+        return False
+
+    @cached_property
+    def _probe(self) -> tuple[list[int], Any]:
+        """A few tokens, and the logits that the model's own forward pass gives after them."""
+        tokens = list(self.prompter.tokenizer.encode(PROBE))
+        with torch.inference_mode():
+            return tokens, last_logits(self.model, input_ids=torch.tensor([tokens], device=self.model.device)).float()
 
 
 def _can_pack(model: Any) -> bool:
@@ -123,15 +143,3 @@ def _fused_steps() -> Any:
     from irisaudit.backends.fused_steps import FusedSteps
 
     return FusedSteps
-
-
-def _compare(decoder: Decoder, tokens: list[int]) -> None:
-    """Guards against a release of transformers, Triton or a driver that no test has seen."""
-    model = decoder.model
-    with torch.inference_mode():
-        ours = decoder.logits(Pack.of([tokens], [np.arange(len(tokens))]), len(tokens))[0].float()
-        theirs = last_logits(model, input_ids=torch.tensor([tokens], device=model.device))[0].float()
-    decoder.drop_cache()
-    difference = float((ours - theirs).norm() / theirs.norm())
-    if not difference <= (1e-3 if model.dtype == torch.float32 else 0.15):  # a NaN fails too
-        raise ValueError(f"the logits differ from the model's own by {difference:.1%}")

@@ -106,11 +106,12 @@ def short_passes(monkeypatch):
 
 
 @pytest.mark.parametrize("family", decoder.FAMILIES)
-def test_packed_families_write_what_generate_writes(tiny, family, short_passes):
+def test_packed_families_write_what_generate_writes(tiny, family, short_passes, monkeypatch):
+    monkeypatch.setattr(transformers_model, "WORK_WORTH_FUSING", len(CALLS) + 2)  # on a GPU, after the first pass
     backend, passes = connect(tiny(family, **PACKED[family])), []
-    assert isinstance(backend.batcher, PackedBatcher) and not backend.notes
     with watch_passes(backend, passes.append):
         replies = backend.complete(CALLS)
+    assert isinstance(backend.batcher, PackedBatcher) and not backend.notes
     assert texts(replies) == generated_alone(backend)
     assert max(passes) == batcher.FEWEST_PASS_TOKENS < max(reply.input_tokens for reply in replies)
 
@@ -171,7 +172,6 @@ def test_any_other_error_is_raised_and_leaves_nothing_for_the_next_caller(tiny):
 
 
 def test_a_packed_pass_that_differs_from_the_model_is_not_used(tiny, monkeypatch):
-    monkeypatch.setattr(transformers_model, "_can_fuse", lambda _: False)
     monkeypatch.setattr(decoder, "_rotate", lambda states, *_: states)
     backend = connect(tiny())
     assert "without packed batches" in " ".join(backend.notes)
@@ -185,8 +185,10 @@ def test_kernels_that_cannot_be_built_give_way_to_plain_torch(tiny, monkeypatch)
     monkeypatch.setattr(transformers_model, "_can_fuse", lambda _: True)
     monkeypatch.setattr(transformers_model, "_fused_steps", no_compiler)
     backend = connect(tiny())
-    assert "C compiler" in " ".join(backend.notes) and backend.batcher.decoder.steps is decoder.Steps
-    assert texts(backend.complete(CALLS)) == generated_alone(backend)
+    assert texts(backend.complete(CALLS)) == generated_alone(backend) and not backend.notes  # too short a run to try
+    many = [Call(prompt="Rain", max_tokens=1)] * transformers_model.WORK_WORTH_FUSING
+    assert texts(backend.complete(CALLS + many)[: len(CALLS)]) == generated_alone(backend)
+    assert "C compiler" in " ".join(backend.notes)
 
 
 def test_the_fused_kernels_write_what_generate_writes(tiny, monkeypatch, request):
@@ -203,10 +205,11 @@ def test_the_fused_kernels_write_what_generate_writes(tiny, monkeypatch, request
         assert "1 passed" in child.stdout, child.stdout + child.stderr
         return
     monkeypatch.setattr(transformers_model, "_can_fuse", lambda _: True)
+    monkeypatch.setattr(transformers_model, "WORK_WORTH_FUSING", 0)
     for family in ("llama", "mistral"):  # with and without heads that share their keys
         backend = connect(tiny(family, **PACKED[family]))
-        assert backend.batcher.decoder.steps.__name__ == "FusedSteps", backend.notes
         assert texts(backend.complete(CALLS[:3])) == generated_alone(backend, CALLS[:3])
+        assert backend.batcher.decoder.steps.__name__ == "FusedSteps", backend.notes
 
 
 def test_a_run_is_cancelled_between_passes_and_resumes_to_the_same_replies(make_study, tiny, monkeypatch, cli):
