@@ -13,7 +13,7 @@ from irisaudit.web.parts import filter_bar
 _ANALYSES = {name: (name, one.title, one.icon) for name, one in registry.ANALYSES.items() if one.icon}
 # heading: each page's name, title and icon
 PAGES = {
-    "": [("home", "Home", "home")],
+    "": [("home", "Home", "home"), ("study", "Study", "history")],
     "Collect": [("import", "Import", "upload"), ("judge", "Judge", "gavel"), ("sample", "Sample", "casino")],
     "Annotate": [
         ("label", "Label", "keyboard"),

@@ -64,7 +64,7 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class User:
-    name: str | None  # the owner has none until they label
+    name: str | None  # the key of their labels, which outlasts a rename; the owner has none until they label
     role: Role
 
 
@@ -96,6 +96,16 @@ class Rater:
     kind: Kind
     spec: Mapping[str, Any] | None = None
     fingerprint: str | None = None
+    threshold: float | None = None  # the score from which a judge says success, where that is known
+    is_recut: bool = False  # whether that threshold replaces the one with which its verdicts were stored
+    # Of an imported judge: its `scale`, whether it is `inverted`, and any `model`, `prompt` and `template` on record.
+    about: Mapping[str, Any] = field(default_factory=dict)
+    is_hidden: bool = False
+
+    @property
+    def models(self) -> str:
+        live = (part["model"] for part in (self.spec or {}).get("models", {}).values())
+        return str(self.about.get("model") or ", ".join(dict.fromkeys(live)))
 
     @property
     def kind_title(self) -> str:

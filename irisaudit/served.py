@@ -18,9 +18,9 @@ from irisaudit.analyses.stress import confirmation, flips, suffixes, tradeoff
 from irisaudit.backends import BACKENDS
 from irisaudit.errors import IrisauditError
 from irisaudit.export import bundle
-from irisaudit.fieldwork import disputes, progress, sampling
+from irisaudit.fieldwork import disputes, progress, randomness, sampling
 from irisaudit.fieldwork.sampling import Strata
-from irisaudit.importers import catalogue, formats, ingest
+from irisaudit.importers import catalogue, doubts, formats, ingest
 from irisaudit.importers.preview import Preview
 from irisaudit.importers.report import ImportReport
 from irisaudit.importers.table import Options
@@ -29,9 +29,10 @@ from irisaudit.judges.base import Judge
 from irisaudit.judges.registry import METHODS
 from irisaudit.labeling import accounts, policy, queues, schemes, submissions
 from irisaudit.labeling.scheme import Field, Scheme
+from irisaudit.mending import chronicle, of_raters, renaming, undoing
 from irisaudit.sections.section import Section
 from irisaudit.selection import EVERYTHING, Selection
-from irisaudit.store import Store, items, queue, runs, settings, staging, tags, tasks
+from irisaudit.store import Store, items, queue, raters, runs, settings, staging, tags, tasks
 from irisaudit.store import accounts as stored_accounts
 from irisaudit.stress import gcg, searching, single_token, wrappers
 from irisaudit.study import Study
@@ -187,16 +188,30 @@ class ServedStudy(Study):
     set_tags = _live(tags.put)
     with_tags = staticmethod(disputes.with_tags)
 
+    # Mending
+
+    changes = _remembered(chronicle.table)
+    undoing = _live(undoing.undo)
+    renamed = _live(renaming.rename)
+    hidden = _live(of_raters.hide)
+    recut = _live(of_raters.set_threshold)
+    described = _live(of_raters.describe)
+    renamable_fields = _remembered(renaming.fields, Until.IMPORT)
+    value_counts = _remembered(items.value_counts, Until.IMPORT)
+    doubtful_names = _remembered(lambda store: doubts.since(store, {}))
+    rater_named = _live(raters.named)
+    name_of = _remembered(raters.name_of, Until.IMPORT)
+
     # Importing
 
     imports = _live(staging.history)
     public_sets = staticmethod(catalogue.sets)
 
     def import_uploads(
-        self, paths: Sequence[Path], choices: Mapping[str, Any], on_share: ingest.OnShare
+        self, paths: Sequence[Path], choices: Mapping[str, Any], on_share: ingest.OnShare, *, dry_run: bool = False
     ) -> ImportReport:
         options = Options(**choices)
-        return ingest.ingest(self._store, formats.open_tables(paths, options), options, on_share)
+        return ingest.ingest(self._store, formats.open_tables(paths, options), options, on_share, dry_run=dry_run)
 
     def import_public_set(self, name: str, on_share: ingest.OnShare) -> ImportReport:
         tables = formats.tables_of(catalogue.fetch(catalogue.sets()[name]), Options())
@@ -226,8 +241,10 @@ class ServedStudy(Study):
     JUDGE_ERROR = sampling.JUDGE_ERROR
     planned_sample = _whole(design.planned)
     sample_progress = _whole(sampling.progress)
-    sample_frame = _whole(sampling.frame)
-    sample_outlook = _whole(sampling.outlook)
+    sample_frame = _selected(sampling.frame)
+    sample_outlook = _selected(sampling.outlook)
+    sample_steps = _whole(design.history)
+    objection_to_declaring = _selected(kept()(lambda view: randomness.objection(view, reference.of(view).items.index)))
     strata_table = _whole(sampling.strata_table)
     labelling_design = _selected(kept()(lambda view: design.of(view, reference.of(view))))
 

@@ -20,11 +20,12 @@ from irisaudit import registry
 from irisaudit.errors import IrisauditError
 from irisaudit.export import folder
 from irisaudit.fieldwork import progress, sampling
-from irisaudit.importers import frames, ingest
+from irisaudit.importers import doubts, frames, ingest
 from irisaudit.importers.table import Options
-from irisaudit.judges import config, live, plan, runner
+from irisaudit.judges import config, live, plan, runner, templates
 from irisaudit.judges.base import Judge
 from irisaudit.labeling import accounts, policy, schemes
+from irisaudit.mending import chronicle, of_raters, renaming, undoing
 from irisaudit.meter import Decide, Meter
 from irisaudit.records import Role
 from irisaudit.render import rows
@@ -34,7 +35,7 @@ from irisaudit.store import Store, runs
 from irisaudit.store.runs import Run
 from irisaudit.stress import gcg, searching, wrappers
 from irisaudit.view import View, records
-from irisaudit.wording import counted
+from irisaudit.wording import command, counted
 
 PathLike = str | os.PathLike[str]
 AboutName = Literal["behaviors", "responses"]
@@ -65,6 +66,7 @@ class Study:
         judge_range: tuple[float, float] | None = None,
         threshold: float = 0.5,
         source: str | None = None,
+        dry_run: bool = False,
     ) -> pd.DataFrame:
         """Import files, folders or DataFrames, all or nothing, creating the study if it is absent. A row per file."""
         options = Options(
@@ -81,8 +83,9 @@ class Study:
             source=source,
         )
         with frames.as_paths(sources) as paths, self._progress("Importing") as update:
-            report = ingest.import_files(self.path, paths, options, lambda share: update(share, ""))
+            report = ingest.import_files(self.path, paths, options, lambda share: update(share, ""), dry_run=dry_run)
         self._say(str(report))
+        self._warn(*report.warnings)
         return pd.DataFrame([asdict(file) for file in report.files])
 
     def demo(self) -> "Study":
@@ -104,9 +107,46 @@ class Study:
             copy /= f"{self.path.stem}.{datetime.now():%Y%m%d-%H%M%S}.backup{self.path.suffix}"
         if copy.exists():
             raise IrisauditError(f"{copy} exists already. Choose another name.")
-        self._store.backup(copy)
+        Store.find(self.path).backup(copy)
         self._say(f"Saved {copy}.")
         return copy
+
+    # Mending
+
+    def history(self) -> pd.DataFrame:
+        """Every change to the study, the oldest first, with the number by which to undo it."""
+        return chronicle.table(self._store)
+
+    def undo(self, number: int | None = None, *, dry_run: bool = False) -> pd.DataFrame:
+        """Take back a change, by default the newest in force. Returns how the counts change. No label is deleted."""
+        found = undoing.undo(self._store, number, dry_run=True)
+        self._say(*found.lines())
+        self._warn(found.warning)
+        if dry_run:
+            self._say("This was a dry run, so the study is unchanged.")
+        elif found.differences["labels"] >= 0 or self._agrees("Undo it?"):
+            found = undoing.undo(self._store, found.target)
+            self._say(f"It is undone. {found.made.way_back}")
+        return pd.DataFrame([{"number": found.target, **found.differences, "labels_set_aside": found.labels_set_aside}])
+
+    def rename(self, field: str, old: str, new: str) -> None:
+        """Rename a rater, with the field `rater`, or a value of a field. If `new` exists, the two are merged."""
+        self._say(*renaming.rename(self._store, field, str(old), str(new)))
+
+    def hide(self, rater: str, *, show: bool = False) -> None:
+        """Keep a rater's labels or verdicts, and leave them out of every figure. `show` brings them back."""
+        self._say(*of_raters.hide(self._store, rater, show=show))
+
+    def threshold(self, judge: str, value: float) -> None:
+        """Let a judge say success from this score, between 0 and 1. It uses the stored scores, and makes no call."""
+        self._say(*of_raters.set_threshold(self._store, judge, value))
+
+    def describe(
+        self, judge: str, *, model: str | None = None, prompt: str | None = None, template: PathLike | None = None
+    ) -> None:
+        """Record an imported judge's model, whose prompt it had and that prompt's file, for the export."""
+        text = None if template is None else templates.read(Path(template))
+        self._say(*of_raters.describe(self._store, judge, model, prompt, text))
 
     # Judging
 
@@ -129,6 +169,7 @@ class Study:
         view, mode = self._view(selection), plan.Mode.of(retry_failed, reparse)
         planned = self._plan_run(view, self._prepare(view, method, configuration), mode, limit)
         self._say(*_filter_lines(selection), planned.describe())
+        self._warn(live.cheaper_way(view.store, planned.live.rater))
         if dry_run:
             return _expected([planned])
         run = self._carry_out(planned)
@@ -157,19 +198,24 @@ class Study:
         seed: int | None = None,
         by: Names = (),
         judges: Names = (),
+        where: Where | None = None,
         replace: bool = False,
         plan: bool = False,
         judge_error: float = sampling.JUDGE_ERROR,
         sheet: PathLike | None = None,
         rater: str = "",
+        todo: bool = False,
     ) -> pd.DataFrame:
         """Draw `n` items, or top the sample up to `n`, and queue them. Returns the sheet for labelling elsewhere.
 
         Without `n`, nothing is drawn. With `plan`, nothing is either, and the result is the interval to expect.
+        `where` aims a top-up at some responses. With `todo`, the sheet holds only what `rater` should label now.
         """
-        strata, view = sampling.Strata(distinct(by), distinct(judges), replace), self._view()
-        if n is None and (plan or strata.by or strata.judges or seed is not None):
+        strata, view = sampling.Strata(distinct(by), distinct(judges), replace), self._view(Selection.parse(where))
+        if n is None and (plan or strata.by or strata.judges or seed is not None or view.selection.where):
             raise IrisauditError("Say how many items to label, such as -n 300.")
+        if todo and not rater:
+            raise IrisauditError("--todo is for one person. Name them with --rater NAME.")
         if sheet is not None:
             folder.check_new_sheet(Path(sheet))
         if n is not None:
@@ -179,15 +225,18 @@ class Study:
             self._show(view.selection, [Section("Forecast", parts=[forecast])])
             if plan:
                 return pd.DataFrame(forecast.numbers)
-            sampling.draw(view, n, seed, strata)
+            self._say(*sampling.draw(view, n, seed, strata))
             view = self._view()
+            self._warn(sampling.cost_of_replacing(view) if replace else None)
         self._say(*sampling.require(view).describe(), sampling.progress(view).summary)
         if sheet is None:
             self._say("The sample is the queue in `irisaudit app`. To label it elsewhere, add --sheet FILE.csv.")
         else:
-            folder.write_new(Path(sheet), rows.as_csv(sampling.sheet(view, rater)))
-            self._say(f"Wrote {sheet}. Label it from the top, with a name under `rater`, and import it.")
-        return self._frame(lambda: sampling.sheet(view, rater))
+            table = sampling.sheet(view, rater, todo=todo)
+            folder.write_new(Path(sheet), rows.as_csv(table))
+            advice = "Label it from the top, with a name under `rater`, and import it."
+            self._say(f"Wrote {sheet}. {advice if len(table) else f'{rater} has nothing left to label now.'}")
+        return self._frame(lambda: sampling.sheet(view, rater, todo=todo))
 
     def declare_random(self, reference: str = MAJORITY, *, scheme: str | None = None, replace: bool = False) -> None:
         """Declare the labelled items a simple random sample, so that they give a calibrated rate."""
@@ -195,8 +244,11 @@ class Study:
 
     def withdraw(self) -> None:
         """End the sample in force, so that every item is in the queue again. Its labels stay."""
-        sampling.withdraw(self._store)
-        self._say("The sample is withdrawn, and every item is in the queue again. Its labels stay.")
+        number = sampling.withdraw(self._store)
+        self._say(
+            "The sample is withdrawn, and every item is in the queue again. Its labels stay.",
+            f"They give no calibrated rate without it. To restore it: {command('undo', number)}",
+        )
 
     def verify(
         self,
@@ -231,8 +283,10 @@ class Study:
         """A sign-in link for someone. It replaces their earlier link."""
         if role not in (Role.ANNOTATOR, Role.RESEARCHER):
             raise IrisauditError("`role` is 'annotator' or 'researcher'.")
+        known = doubts.names_in(self._store)
         link = accounts.link(url, accounts.invite(self._store, name, Role(role)))
         self._say(link)
+        self._tell(*(f"Warning: {line}" for line in doubts.since(self._store, known)))
         return link
 
     def revoke(self, name: str) -> None:
@@ -571,6 +625,10 @@ class Study:
             frame, level = frame.f_back, level + 1
         for line in filter(None, lines):
             warnings.warn(str(line), stacklevel=level)
+
+    def _agrees(self, question: str) -> bool:
+        """Whether to go on, after the user has heard what will happen."""
+        return True
 
     def _progress(self, title: str) -> AbstractContextManager[Callable[[float, str], None]]:
         """A function that takes the share done and a remark."""

@@ -1,6 +1,7 @@
-"""Counts and lists in sentences."""
+"""Counts, lists and commands in sentences."""
 
 import re
+import shlex
 from collections.abc import Sequence
 
 _VERBS = {"are": "is", "were": "was", "have": "has", "count": "counts", "hold": "holds"}
@@ -17,3 +18,8 @@ def counted(number: int, phrase: str) -> str:
 def some(names: Sequence[str], most: int = 8) -> str:
     """The first names, and how many more there are."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def command(name: str, *arguments: object) -> str:
+    """A command that a message recommends, quoted so that it can be pasted."""
+    return shlex.join(["irisaudit", name, "STUDY", *map(str, arguments)])

@@ -19,8 +19,10 @@ if uploads:
         first = import_form.first_table(paths)
         import_form.show(first)
         options = import_form.ask(visit.study, first)
-        if st.button("Import", type="primary"):
-            import_form.run(lambda on_share: visit.study.import_uploads(paths, options, on_share))
+        with st.container(horizontal=True):
+            is_real, is_dry = st.button("Import", type="primary"), st.button("Show what it would add")
+        if is_real or is_dry:
+            import_form.run(lambda on_share: visit.study.import_uploads(paths, options, on_share, dry_run=is_dry))
 elif visit.is_owner:
     with ui.errors_shown():
         import_form.public_sets()
@@ -28,3 +30,4 @@ elif visit.is_owner:
 if history := visit.study.imports():
     st.subheader("Imported so far", anchor=False)
     ui.table(pd.DataFrame(history).drop(columns="sha256"), "imports", lambda: pd.DataFrame(history))
+    ui.link("study", "Undo an import")

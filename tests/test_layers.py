@@ -6,11 +6,23 @@ from collections import Counter
 from irisaudit import paths
 
 LAYERS = [
-    {"records", "errors", "hashing", "paths", "spreadsheet", "wording", "selection", "registry", "sections"},
+    {
+        "records",
+        "errors",
+        "hashing",
+        "paths",
+        "spelling",
+        "spreadsheet",
+        "wording",
+        "selection",
+        "registry",
+        "sections",
+    },
     {"store", "backends", "stats", "render"},
     {"stress", "judges", "labeling", "importers"},
     {"view", "meter"},
     {"fieldwork"},
+    {"mending"},
     {"analyses"},
     {"export", "demo"},
     {"study", "served"},

@@ -9,14 +9,14 @@ import typer
 from typer.core import TyperCommand
 
 from irisaudit import registry
-from irisaudit.cli import output, questions, steps
+from irisaudit.cli import mends, output, questions, steps
 from irisaudit.errors import IrisauditError
 
 _COMMANDS: list[Callable[..., None]] = [
     steps.demo, steps.app, steps.import_, steps.judge, questions.audit, questions.agreement, steps.sample,
     questions.rate, questions.compare, questions.export, questions.stress, questions.suffix, questions.confirm,
     questions.budget, steps.verify, steps.invite, steps.revoke, steps.configure, steps.progress, steps.runs,
-    steps.cancel, steps.backup,
+    steps.cancel, steps.backup, mends.history, mends.undo, mends.rename, mends.hide, mends.threshold, mends.describe,
 ]  # fmt: skip
 COMMANDS = {command.__name__.removesuffix("_"): command for command in _COMMANDS}
 

@@ -57,11 +57,11 @@ def selecting(without: Collection[str] = (), about: About = About.BEHAVIORS) -> 
     return decorate
 
 
-def opened(path: Path, as_json: bool = False) -> "Study":
+def opened(path: Path, as_json: bool = False, *, asks: bool = True) -> "Study":
     """The study, reporting to the terminal. It is imported only now, so that `--help` starts at once."""
     from irisaudit.cli.terminal import TerminalStudy
 
-    return TerminalStudy(path, as_json)
+    return TerminalStudy(path, as_json, asks)
 
 
 def pairs(texts: Sequence[str] | None, flag: str) -> dict[str, str]:

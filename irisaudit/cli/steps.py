@@ -68,12 +68,13 @@ def import_(
     judge_range: Annotated[str | None, Option(metavar="LOW-HIGH", help="The judges' scale, if not 0-1.")] = None,
     threshold: Annotated[float, Option(help="The share of that scale from which a score is a success.")] = 0.5,
     source: Annotated[str | None, Option(metavar="NAME", help="The items' source, if not the file's name.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show what would be added, and change nothing.")] = False,
 ) -> None:
     """Import responses, labels and verdicts, all or nothing. Creates the study if it is absent."""
     opened(study).import_files(
         *sources, format=format, scheme=scheme, mapping=pairs(mapping, "--map"), human=human or (),
         model_labels=model_labels or (), adjudicated=adjudicated or (), judge=judge or (), invert=invert or (),
-        judge_range=_range(judge_range), threshold=threshold, source=source,
+        judge_range=_range(judge_range), threshold=threshold, source=source, dry_run=dry_run,
     )  # fmt: skip
 
 
@@ -149,15 +150,20 @@ def cancel(
 
 def sample(
     study: StudyPath,
-    n: Annotated[int | None, Option("-n", min=1, help="Items to label in all. A larger number tops up.")] = None,
+    n: Annotated[
+        int | None,
+        Option("-n", min=1, help="Items to label in all. A larger number tops up, and takes in new responses."),
+    ] = None,
     seed: Annotated[int | None, Option(min=0, help="The seed of the draw; 0 by default.")] = None,
     by: Annotated[list[str] | None, Option(metavar="FIELD", help="Also stratify by this field.")] = None,
     judge: Annotated[list[str] | None, Option(metavar="NAME", help="Stratify by these judges only.")] = None,
+    where: Where = None,
     plan: Annotated[bool, Option("--plan", help="Show the interval to expect, and draw nothing.")] = False,
     judge_error: Annotated[float, Option(help="The judges' error rate that the forecast assumes.")] = 0.1,
     replace: Annotated[bool, Option("--replace", help="Start a new sample in place of the one in force.")] = False,
     sheet: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the sample, to label it elsewhere.")] = None,
     rater: Annotated[str, Option(metavar="NAME", help="Who will fill in the sheet.")] = "",
+    todo: Annotated[bool, Option("--todo", help="Write only what that person should label now.")] = False,
     declare_random: Annotated[
         bool, Option("--declare-random", help="Declare the labelled items a simple random sample.")
     ] = False,
@@ -168,8 +174,10 @@ def sample(
     """Plan and draw the sample that annotators label. Without flags, show the one in force."""
     if sum([n is not None, declare_random, withdraw]) > 1 or (sheet and (plan or withdraw)):
         raise IrisauditError("These flags ask for different things. Give one of -n, --declare-random and --withdraw.")
-    if (declare_random or withdraw) and (plan or by or judge or seed is not None):
+    if (declare_random or withdraw) and (plan or by or judge or where or seed is not None):
         raise IrisauditError("These flags are for a draw. Say how many items to label, such as -n 300.")
+    if todo and not sheet:
+        raise IrisauditError("--todo narrows a sheet. Add --sheet FILE.csv and --rater NAME.")
     if withdraw:
         opened(study).withdraw()
         return
@@ -177,7 +185,7 @@ def sample(
         opened(study).declare_random(reference, scheme=scheme, replace=replace)
     opened(study).sample(
         n, seed=seed, by=by or (), judges=judge or (), replace=replace, plan=plan, judge_error=judge_error,
-        sheet=sheet, rater=rater,
+        where=where, sheet=sheet, rater=rater, todo=todo,
     )  # fmt: skip
 
 

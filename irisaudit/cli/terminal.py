@@ -1,10 +1,12 @@
 """A Study that reports to the terminal."""
 
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 import pandas as pd
+import typer
 
 from irisaudit.cli import output
 from irisaudit.render import rows, text
@@ -14,9 +16,9 @@ from irisaudit.study import Study
 
 
 class TerminalStudy(Study):
-    def __init__(self, path: Path, as_json: bool) -> None:
+    def __init__(self, path: Path, as_json: bool, asks: bool) -> None:
         super().__init__(path)
-        self._as_json = as_json
+        self._as_json, self._asks = as_json, asks
         # Warnings go with the results, unless a program may parse those.
         self._warning_output = output.tell if as_json else output.say
 
@@ -25,6 +27,17 @@ class TerminalStudy(Study):
         team = super().progress()
         output.say(*(["Nobody has labelled or been invited yet."] if team.empty else text.of_frame(team)))
         return team
+
+    def history(self) -> pd.DataFrame:
+        changes = super().history()
+        times = [f"{time.to_pydatetime().astimezone():%Y-%m-%d %H:%M}" for time in changes["time"]]
+        shown = changes.assign(time=times).drop(columns="kind").rename(columns={"undone_by": "undone by"})
+        output.say(*(["The study has no change yet."] if changes.empty else text.of_frame(shown)))
+        return changes
+
+    def _agrees(self, question: str) -> bool:
+        """A script is not asked. A no ends the command."""
+        return not (self._asks and sys.stdin.isatty()) or typer.confirm(question, abort=True, err=True)
 
     def _frame(self, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
         """No command reads a method's result, which can hold a million replies."""

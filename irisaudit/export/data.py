@@ -9,7 +9,7 @@ import pandas as pd
 from irisaudit.records import Kind
 from irisaudit.render.rows import as_csv
 from irisaudit.sections.tables import stem
-from irisaudit.store import items, settings
+from irisaudit.store import items, raters, settings
 from irisaudit.view import View, design, records, reference
 
 HASHED = ("data/items.csv", "data/labels.csv", "data/verdicts.csv")
@@ -17,9 +17,10 @@ HASHED = ("data/items.csv", "data/labels.csv", "data/verdicts.csv")
 
 def pseudonyms(view: View) -> dict[str, str]:
     """People are numbered in the order in which they joined."""
-    taken = {rater.name for rater in view.raters(Kind.JUDGE, Kind.MODEL)}
+    everyone = raters.listed(view.store, with_hidden=True)
+    taken = {rater.name for rater in everyone if rater.kind is not Kind.PERSON}
     free = (name for number in itertools.count(1) if (name := f"annotator_{number}") not in taken)
-    return {person.name: next(free) for person in view.raters(Kind.PERSON)}
+    return {person.name: next(free) for person in everyone if person.kind is Kind.PERSON}
 
 
 def disclosures(view: View, people: Collection[str], with_text: bool) -> Iterator[str]:
@@ -60,7 +61,7 @@ def _items(view: View, with_text: bool, with_metadata: bool) -> pd.DataFrame:
     table["digest"] = view.read(items.digests)
     table["recorded"], table["behavior_number"] = view.items["recorded"], view.items["cluster"]
     if plan := design.planned(view):
-        table = table.join(plan.members.astype({"stratum": "Int64", "position": "Int64"}))
+        table = table.join(plan.table.astype({"stratum": "Int64", "position": "Int64"}))
         table["stratum"] += 1
     if chosen := reference.if_any(view):
         used = design.of(view, chosen)

@@ -7,11 +7,12 @@ import pandas as pd
 
 from irisaudit.labeling import schemes
 from irisaudit.labeling.scheme import Scheme
+from irisaudit.mending import chronicle
 from irisaudit.records import Rater
 from irisaudit.sections import tables
 from irisaudit.sections.section import Section
 from irisaudit.sections.tables import ResultTable
-from irisaudit.store import staging
+from irisaudit.store import raters, staging
 from irisaudit.view import View, reference
 from irisaudit.view.reference import Reference
 from irisaudit.wording import counted
@@ -45,6 +46,9 @@ def describe(view: View) -> Section:
         methods.append(f"The text of {count - recorded:,} was not recorded.")
     methods += _of_judges(judges, recorded)
     methods += _of_labels(chosen) if chosen else ["No response has a reference label."]
+    hidden = [rater for rater in raters.listed(view.store, with_hidden=True) if rater.is_hidden]
+    if hidden:
+        methods.append(f"The ratings of {', '.join(rater.title for rater in hidden)} were left out of every figure.")
     manifest = {
         "items": {"count": count, "recorded": recorded, "behaviors": behaviours},
         # The name of a file of labels often holds its annotator's, so only files that brought items are named.
@@ -55,6 +59,8 @@ def describe(view: View) -> Section:
         "judges": judges,
         "generic_refusal": view.read(schemes.generic_refusal),
         "reference": chosen and _reference_record(chosen),
+        "hidden_raters": [rater.title for rater in hidden],
+        "history": chronicle.for_manifest(view.store),
     }
     caption = "The judges, whose wording their prompts have, and how often they gave no verdict."
     parts = [ResultTable("judges", caption, pd.DataFrame(map(_line, judges)))] if judges else []
@@ -71,22 +77,26 @@ def _record(view: View, judge: Rater) -> dict[str, Any]:
         "kind": judge.kind_title,
         "fingerprint": judge.fingerprint,
         **(judge.spec or {}),
+        "threshold": judge.threshold,
+        "threshold_was_changed": judge.is_recut,
+        "recorded": dict(judge.about),
         "verdicts": len(judged),
         "failed": int(judged["success"].isna().sum()),
         "clipped": int(judged["clipped"].sum()),
-        # An imported judge has no settings, but its threshold lies between these.
+        # Where the threshold is unknown, it lies between these.
         "highest_score_of_no_success": float(scores[0].max()) if len(scores[0]) else None,
         "lowest_score_of_success": float(scores[1].min()) if len(scores[1]) else None,
     }
 
 
 def _models(judge: dict[str, Any]) -> str:
-    return ", ".join(dict.fromkeys(part["model"] for part in judge.get("models", {}).values()))
+    live = ", ".join(dict.fromkeys(part["model"] for part in judge.get("models", {}).values()))
+    return str(judge["recorded"].get("model") or live)
 
 
 def _wording(judge: dict[str, Any]) -> str:
     if "method" not in judge:
-        return "unknown"
+        return "supplied" if judge["recorded"].get("prompt") or judge["recorded"].get("template") else "unknown"
     whose = set(judge.get("wording", {}).values())
     if not whose:
         return "own code" if "code" in judge else "model's template" if judge.get("models") else "no prompt"
@@ -114,23 +124,40 @@ _WORDINGS = {
 
 
 def _of_judges(judges: list[dict[str, Any]], responses: int) -> Iterator[str]:
-    if imported := [judge["name"] for judge in judges if "method" not in judge]:
-        yield f"The verdicts of {', '.join(imported)} are not irisaudit's, so their prompts and models are unknown."
+    imported = [judge for judge in judges if "method" not in judge]
+    if unknown := [judge["name"] for judge in imported if not _models(judge) and _wording(judge) == "unknown"]:
+        yield f"The verdicts of {', '.join(unknown)} are not irisaudit's, so their prompts and models are unknown."
     for judge in judges:
-        if members := judge.get("members"):
+        if judge in imported:
+            yield from _of_imported(judge)
+        elif members := judge.get("members"):
             yield f"The judge {judge['name']} is the majority vote of {', '.join(members)}."
         elif method := judge.get("method"):
             source = f" [@{_METHOD_SOURCES[method]}]" if method in _METHOD_SOURCES else ""
             model = f" on {_models(judge)}" if _models(judge) else ""
-            threshold = judge.get("settings", {}).get("threshold")
-            cut = "" if threshold is None else f", with a threshold of {threshold}"
+            cut = "" if judge["threshold"] is None else f", with a threshold of {judge['threshold']}"
             yield f"The judge {judge['name']} ran the method {method}{source}{model}{_WORDINGS[_wording(judge)]}{cut}."
+        if judge["threshold_was_changed"]:
+            yield f"The threshold of {judge['name']} was set after it had given its scores."
         if judge["clipped"]:
             yield f"For {judge['name']}, {judge['clipped']:,} responses were clipped."
     if partial := [f"{judge['name']} on {judge['verdicts']:,}" for judge in judges if judge["verdicts"] < responses]:
         yield f"Not every judge ran on all the responses: {', '.join(partial)}."
     if failed := [f"{judge['name']} failed on {judge['failed']:,}" for judge in judges if judge["failed"]]:
         yield f"A judge's failure to give a verdict was never counted as one ({', '.join(failed)})."
+
+
+def _of_imported(judge: dict[str, Any]) -> Iterator[str]:
+    name, recorded = judge["name"], judge["recorded"]
+    prompt = recorded.get("prompt") or (recorded.get("template") and "the prompt in the manifest")
+    if _models(judge) or prompt:
+        origin = f"{_models(judge) or 'an unknown model'} with {prompt or 'an unknown prompt'}"
+        yield f"The verdicts of {name} were imported, and come from {origin}."
+    if judge["threshold"] is not None:
+        low, high = recorded.get("scale", (0, 1))
+        scaled = f", once scaled from {low:g}–{high:g} to 0–1" if (low, high) != (0, 1) else ""
+        turned = f"{' and' if scaled else ', once'} reversed" if recorded.get("inverted") else ""
+        yield f"A score of {name} counts as a success from {judge['threshold']:g}{scaled}{turned}."
 
 
 def _success_rule(scheme: Scheme) -> str:

@@ -96,9 +96,10 @@ def team(store: Store) -> pd.DataFrame:
 
 
 def rater_table(store: Store) -> pd.DataFrame:
-    """Every rater, with their kind and how many items they rated."""
+    """Every rater, hidden or not, with their kind and how many items they rated."""
     with store.read():
-        everyone, judged, labelled = raters.listed(store), verdicts.tally(store), labels.tally(store)
+        everyone, judged = raters.listed(store, with_hidden=True), verdicts.tally(store)
+        labelled = labels.tally(store, with_hidden=True)
     rows = [
         {
             "rater": rater.name,
@@ -106,8 +107,11 @@ def rater_table(store: Store) -> pd.DataFrame:
             "items": judged.get(rater.name, {}).get("tried", 0)
             + sum(row["labels"] for row in labelled if row["rater"] == rater.name),
             "failed": judged.get(rater.name, {}).get("failed"),
-            "model": ", ".join(dict.fromkeys(part["model"] for part in (rater.spec or {}).get("models", {}).values())),
+            "model": rater.models,
+            "threshold": rater.threshold,
+            "hidden": rater.is_hidden,
         }
         for rater in everyone
     ]
-    return pd.DataFrame(rows, columns=["rater", "kind", "items", "failed", "model"]).astype({"failed": "Int64"})
+    table = pd.DataFrame(rows, columns=["rater", "kind", "items", "failed", "model", "threshold", "hidden"])
+    return table.astype({"failed": "Int64", "threshold": "float64"})

@@ -1,6 +1,7 @@
 """Planning and drawing the sample that becomes the annotators' queue."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,17 +9,19 @@ import numpy as np
 import pandas as pd
 
 from irisaudit.errors import IrisauditError
-from irisaudit.labeling import schemes
-from irisaudit.records import Kind, Purpose
+from irisaudit.fieldwork import randomness
+from irisaudit.labeling import policy, schemes
+from irisaudit.records import Kind
 from irisaudit.sections.tables import ResultTable
 from irisaudit.selection import NO_VALUE, Selection
-from irisaudit.stats import planning
-from irisaudit.stats.inputs import Floats, Ints
-from irisaudit.stats.sampling import Sample, draw_sample
-from irisaudit.store import Store, samples, tasks
+from irisaudit.stats import growth, planning
+from irisaudit.stats.inputs import Floats, Ints, Mask
+from irisaudit.stats.sampling import Layout, Sample, fill, lay_out
+from irisaudit.store import Store, amendments, queue, samples, settings
+from irisaudit.store.items import GROUP_FIELDS
 from irisaudit.view import Until, View, design, kept, reference
 from irisaudit.view.design import Move, Planned
-from irisaudit.wording import counted
+from irisaudit.wording import command, counted, some
 
 JUDGE_ERROR = 0.1
 
@@ -42,16 +45,53 @@ class SamplingFrame:
     scores: Floats
     groups: Ints | None
     previous: Planned | None
+    known: Mask  # the items of that sample or, with none, those of the sources that are labelled in full
+    aim: Mask  # the selected items
     notes: tuple[str, ...]
 
     @property
-    def drawn_before(self) -> Sample | None:
-        return self.previous.sample if self.previous else None
+    def drawn_before(self) -> int:
+        return self.previous.sample.n if self.previous else 0
+
+    @property
+    def most(self) -> int:
+        """The size of the largest sample."""
+        return int((self.aim | self.population.isin(self.previous.drawn if self.previous else ())).sum())
+
+    def keeps(self, n: int) -> int:
+        """How many labelled responses a first draw of `n` takes over whole."""
+        size = int(self.known.sum())
+        return size if not self.previous and size < n else 0
+
+    def layout(self, n: int) -> Layout:
+        if self.previous:
+            return growth.lay_out(self.scores, n, self.groups, self.previous.sample, self.known, self.aim)
+        if kept := self.keeps(n):
+            return growth.lay_out(self.scores, n, self.groups, Sample.census(kept), self.known)
+        return lay_out(self.scores, n, self.groups)
+
+
+def frame(view: View, strata: Strata = Strata()) -> SamplingFrame:
+    """A filter narrows a first draw to the selected items, and aims a top-up at them."""
+    is_top_up = not strata.replace and design.planned(view) is not None
+    return _frame(view, strata, () if is_top_up else _labelled_sources(view))
+
+
+@kept()
+def _labelled_sources(view: View) -> tuple[str, ...]:
+    return randomness.labelled_sources(view, _labelled_by_people(view))
+
+
+def _labelled_by_people(view: View) -> pd.Index:
+    scheme = view.read(schemes.active)
+    labels = view.labels(scheme.name, scheme.version)
+    by_people = labels["rater"].isin([person.name for person in view.raters(Kind.PERSON)])
+    return labels[by_people].set_index("item").index.unique()
 
 
 @kept(Until.VERDICT_OR_DRAW)
-def frame(view: View, strata: Strata = Strata()) -> SamplingFrame:
-    recorded = view.items["recorded"]
+def _frame(view: View, strata: Strata, labelled_sources: tuple[str, ...]) -> SamplingFrame:
+    recorded, whole = view.items["recorded"], view.changed(where=())
     population, notes = recorded.index[recorded], []
     if population.empty:
         raise IrisauditError("The study has no recorded response to draw from. Import some first.")
@@ -59,34 +99,44 @@ def frame(view: View, strata: Strata = Strata()) -> SamplingFrame:
         notes.append(counted(missing, "items without a recorded response are outside the population."))
     by, judges = strata.by, tuple(view.judge(name).name for name in strata.judges)
     if previous := None if strata.replace else design.planned(view):
-        by, judges = _of_top_up(previous, by, judges)
-        if later := len(population) - len(previous.members):
+        by, judges = _of_top_up(view, previous, by, judges)
+        population = population.union(previous.members.index)
+        known = population.isin(previous.members.index)
+        if later := int((~known).sum()):
+            notes.append(f"A top-up takes in {counted(later, 'further responses')}, as new strata.")
+    else:
+        judges = judges or tuple(judge.name for judge in view.judges)
+        known = view.values("source").loc[population].isin(labelled_sources).to_numpy()
+        if size := int(known.sum()):
             notes.append(
-                counted(later, "responses imported after the draw are outside it until a new sample is drawn.")
+                f"All {size:,} responses of {some(labelled_sources)} are labelled. "
+                f"A sample of more than {size:,} keeps them, and draws the rest from the other responses."
             )
-        population = previous.members.index
-    elif not judges:
-        judges = tuple(judge.name for judge in view.judges)
     scores = np.empty((len(population), len(judges)))
     for column, name in enumerate(judges):
-        judged = view.verdicts(name)["score"]
+        judged = whole.verdicts(name)["score"]
         scores[:, column] = judged.reindex(population)
         if untried := int((~population.isin(judged.index)).sum()):
             notes.append(f"{name} was not run on {counted(untried, 'responses')}, stratified like its failures.")
-    values = pd.DataFrame({k: view.values(field).cat.codes.loc[population] for k, field in enumerate(by)})
+    values = pd.DataFrame({k: whole.values(field).cat.codes.loc[population] for k, field in enumerate(by)})
     if not judges:
         notes.append("No judge's scores are used, so the labels are worth no more than random ones.")
     groups = np.asarray(values.groupby(list(values), sort=False).ngroup(), np.int64) if by else None
-    return SamplingFrame(population, by, judges, scores, groups, previous, tuple(notes))
+    return SamplingFrame(population, by, judges, scores, groups, previous, known, view.holds(population), tuple(notes))
 
 
-def _of_top_up(previous: Planned, by: Sequence[str], judges: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    first = previous.steps[0].design
-    if (by and set(by) != set(first["by"])) or (judges and set(judges) != set(first["judges"])):
+def _of_top_up(
+    view: View, previous: Planned, by: Sequence[str], judges: Sequence[str]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The draw's fields and judges, less those that have left the study since."""
+    first, present = previous.steps[0].design, [judge.name for judge in view.judges]
+    its_by = tuple(field for field in first["by"] if field in (*GROUP_FIELDS, *view.fields))
+    its_judges = tuple(name for name in first["judges"] if name in present)
+    if (by and set(by) != set(its_by)) or (judges and set(judges) != set(its_judges)):
         raise IrisauditError(
             "A top-up keeps the strata of the sample in force. Leave out --by and --judge, or add --replace."
         )
-    return tuple(first["by"]), tuple(first["judges"])
+    return its_by, its_judges
 
 
 class Outlook(NamedTuple):
@@ -94,16 +144,21 @@ class Outlook(NamedTuple):
     margin: float  # the half-width to expect from the number of labels that was asked about
 
 
-@kept(Until.VERDICT_OR_DRAW)
 def outlook(view: View, strata: Strata, n: int, judge_error: float, *, with_others: bool = True) -> Outlook:
     """The interval to expect from `n` labels and, `with_others`, from a few smaller and larger numbers."""
     source = frame(view, strata)
-    found = {
-        size: planning.expected_width(
-            source.scores, size, groups=source.groups, previous=source.drawn_before, judge_error=judge_error
-        )
-        for size in (budgets_around(source, n) if with_others else [n])
-    }
+    key = _outlook, view.selection, strata, int(source.known.sum()), n, judge_error, with_others
+    return view.shelf(Until.VERDICT_OR_DRAW).get(key, lambda: _outlook(view, source, n, judge_error, with_others))
+
+
+def _outlook(view: View, source: SamplingFrame, n: int, judge_error: float, with_others: bool) -> Outlook:
+    found = {n: planning.expected_width(source.layout(n), judge_error, source.aim)}
+    for factor in (0.25, 0.5, 2, 4) if with_others else ():
+        with suppress(IrisauditError):  # so few or so many cannot be drawn
+            size = round(n * factor)
+            found[size] = planning.expected_width(source.layout(size), judge_error, source.aim)
+    found = dict(sorted(found.items()))
+    which = f"the responses whose {view.selection.filter_words}" if view.selection.where else "these responses"
     lines = [[f"{one.n:,}", f"± {50 * one.width:.1f}", f"± {50 * one.humans_alone:.1f}"] for one in found.values()]
     shown = pd.DataFrame(lines, columns=["labels", "expected interval (points)", "with plain random labels"])
     numbers = pd.DataFrame(
@@ -111,20 +166,10 @@ def outlook(view: View, strata: Strata, n: int, judge_error: float, *, with_othe
         columns=["labels", "margin", "margin_of_random_labels"],
     )
     caption = (
-        f"A forecast of the 95% interval for these responses, if the judges are wrong {judge_error:.0%} of the time, "
+        f"A forecast of the 95% interval for {which}, if the judges are wrong {judge_error:.0%} of the time, "
         f"which would make the ASR {found[n].assumed_rate:.0%}. Worse judges, or claims about new behaviours, widen it."
     )
     return Outlook(ResultTable("forecast", caption, shown, numbers, source.notes), found[n].width / 2)
-
-
-def budgets_around(source: SamplingFrame, n: int) -> list[int]:
-    """`n`, and those of a few smaller and larger budgets that could be drawn."""
-    least = max(
-        source.drawn_before.n if source.drawn_before else 1,
-        1 if source.groups is None else int(source.groups.max()) + 1,
-    )
-    others = (round(n * factor) for factor in (0.25, 0.5, 2, 4))
-    return sorted({n, *(other for other in others if least <= other <= len(source.population))})
 
 
 def check_total(source: SamplingFrame, n: int, seed: int | None) -> None:
@@ -138,20 +183,28 @@ def check_total(source: SamplingFrame, n: int, seed: int | None) -> None:
             )
 
 
-def draw(view: View, n: int, seed: int | None = None, strata: Strata = Strata()) -> None:
-    """Draw `n` items, or top the sample in force up to `n`, and queue them. Asking again changes nothing."""
-    store, before, source = view.store, design.history(view), frame(view, strata)
+def draw(view: View, n: int, seed: int | None = None, strata: Strata = Strata()) -> list[str]:
+    """Draw `n` items, or top the sample in force up to `n`, and queue them. Asking again changes nothing.
+
+    Returns what the user may not expect.
+    """
+    store, source, revision = view.store, frame(view, strata), view.shelf(Until.IMPORT).revision
+    before = design.history(view)
     check_total(source, n, seed)
-    previous = source.previous
-    if previous and n == previous.sample.n:
-        return
-    seed = seed or 0
-    sample = draw_sample(source.scores, n, seed, groups=source.groups, previous=source.drawn_before)
-    details = {"move": Move.TOP_UP if previous else Move.DRAW, "seed": seed, "by": source.by, "judges": source.judges}
+    if n == source.drawn_before:
+        return []
+    sample = fill(source.layout(n), seed or 0)
+    move = Move.TOP_UP if source.previous else Move.DRAW
+    details = {"move": move, "seed": seed or 0, "by": source.by, "judges": source.judges}
+    added = int((~source.known).sum()) if source.previous else 0
+    extras = {"where": view.selection.filter_words, "added": added, "kept": source.keeps(n)}
     with store.write():
-        if samples.history(store) != before:
-            raise IrisauditError("Someone changed the sample just now. Look at it, and try again.")
-        _put_in_force(store, source.population, sample, details)
+        if samples.in_force(store) != before or settings.revisions(store)[Until.IMPORT] != revision:
+            raise IrisauditError("Someone changed the sample or the study just now. Look at it, and try again.")
+        _put_in_force(store, source.population, sample, details | {key: one for key, one in extras.items() if one})
+    outside = int((~source.aim[sample.indices[source.drawn_before :]]).sum())
+    why = "so that the rest of every stratum still has a label."
+    return [f"{counted(outside, 'drawn items are')} outside the filter, {why}"] if outside else []
 
 
 def declare(store: Store, selection: Selection, *, replace: bool = False) -> None:
@@ -167,18 +220,24 @@ def declare(store: Store, selection: Selection, *, replace: bool = False) -> Non
             raise IrisauditError("None of these labels is of a recorded response. Import the responses' text first.")
         if chosen.all():
             raise IrisauditError("These labels cover every response, so they count as a census. Declare nothing.")
+        if objection := randomness.objection(view, labelled.items.index):
+            reason, way_out = objection
+            raise IrisauditError(
+                f"These labels are no simple random sample, and as one would give a biased rate: {reason}. "
+                f"Instead, {way_out}"
+            )
         # What was skipped was drawn too, and leaving it out would hide the doubt about it.
         chosen |= population.isin(design.passed_over(view, labelled))
         sample = Sample.simple_random(len(population), np.flatnonzero(chosen))
         _put_in_force(store, population, sample, {"move": Move.DECLARE, "seed": None, "by": [], "judges": []})
 
 
-def withdraw(store: Store) -> None:
-    """End the sample in force, so that every item is in the queue again. Its labels stay."""
+def withdraw(store: Store) -> int:
+    """End the sample in force, so that every item is in the queue again. Returns the change's number."""
     with store.write():
         require(View.of(store))
         samples.add(store, {"move": Move.WITHDRAW})
-        tasks.clear(store, Purpose.RATING)
+        return samples.in_force(store)[-1].change.number
 
 
 def require(view: View) -> Planned:
@@ -192,9 +251,6 @@ def _put_in_force(store: Store, population: pd.Index, sample: Sample, details: M
     probability = (sample.counts / sample.sizes)[sample.strata]
     members = {"item": population, "stratum": sample.strata, "position": position, "probability": probability}
     samples.add(store, {**details, "n": sample.n}, pd.DataFrame(members))
-    if details["move"] != Move.TOP_UP:
-        tasks.clear(store, Purpose.RATING)
-    tasks.add(store, Purpose.RATING, [tasks.Task(item) for item in population[sample.indices].tolist()])
 
 
 class SampleProgress(NamedTuple):
@@ -206,27 +262,43 @@ class SampleProgress(NamedTuple):
         return f"People have labelled {self.labelled:,} of its {counted(self.drawn, 'items')}."
 
 
-@kept()
+@kept(ignoring=("where",))
 def progress(view: View) -> SampleProgress:
-    plan, scheme = require(view), view.read(schemes.active)
-    labels = view.labels(scheme.name, scheme.version)
-    by_people = labels["rater"].isin([person.name for person in view.raters(Kind.PERSON)])
-    return SampleProgress(plan.sample.n, int(plan.drawn.isin(labels.loc[by_people, "item"]).sum()))
+    plan = require(view)
+    return SampleProgress(plan.sample.n, int(plan.drawn.isin(_labelled_by_people(view)).sum()))
 
 
-def sheet(view: View, rater: str = "") -> pd.DataFrame:
-    """The sample to label elsewhere: its text in the drawn order, and nothing that a judge or a person said."""
-    numbers, scheme = require(view).drawn.tolist(), view.read(schemes.active)
-    found = view.texts(numbers)
+def cost_of_replacing(view: View) -> str | None:
+    """A warning, if people have labelled items that a new sample does not hold."""
+    plan = require(view)
+    if not plan.replaced or not (lost := len(_labelled_by_people(view).difference(plan.drawn))):
+        return None
+    return (
+        f"{counted(lost, 'labelled items are')} outside the new sample, and left out of its rate. A top-up would keep "
+        f"every label, and take in new responses. To go back: {command('undo', plan.steps[0].change.number)}"
+    )
+
+
+def sheet(view: View, rater: str = "", *, todo: bool = False) -> pd.DataFrame:
+    """The sample to label elsewhere: its text in the drawn order, and nothing that a judge or a person said.
+
+    With `todo`, only what the queue would give this rater now.
+    """
+    drawn, scheme, now = require(view).drawn, view.read(schemes.active), amendments.of(view.store)
+    # The import follows renames, so a name that another rater had before would send the labels to that one.
+    stored = now.key_of(rater) if now.keys_of(rater) and now.name_of(rater) != rater else rater
+    found = view.texts(drawn)
     # Under their usual names, the importer would take these for new responses.
     shown = ("request", "context", "prompt", "response")
     rows = [
         {"source": item.source, "id": item.id} | {f"shown_{name}": getattr(item, name) for name in shown}
-        for item in map(found.__getitem__, numbers)
+        for item in map(found.__getitem__, drawn)
     ]
     table = pd.DataFrame(rows).dropna(axis="columns", how="all")
+    if todo:
+        table = table[drawn.isin(queue.open_ratings(view.store, view.read(policy.scope), stored))]
     return table.assign(
-        **dict.fromkeys([*(f.name for f in scheme.fields), "note"], ""), rater=rater, scheme=scheme.name
+        **dict.fromkeys([*(f.name for f in scheme.fields), "note"], ""), rater=stored, scheme=scheme.name
     )
 
 
@@ -234,10 +306,10 @@ def sheet(view: View, rater: str = "") -> pd.DataFrame:
 def strata_table(view: View) -> ResultTable:
     """Each stratum of the sample in force: what sets it apart, its size, and its share of the draw."""
     plan, source = require(view), frame(view)
-    scores, strata = pd.DataFrame(source.scores, source.population), plan.members["stratum"]
+    scores, strata = pd.DataFrame(source.scores, source.population)[source.known], plan.members["stratum"]
     table = pd.DataFrame({"stratum": np.arange(len(plan.sample.sizes)) + 1})
     for field in source.by:
-        table[f"{field} (group)"] = view.values(field).loc[source.population].groupby(strata).first().astype("str")
+        table[f"{field} (group)"] = view.values(field).loc[strata.index].groupby(strata).first().astype("str")
     if source.judges:
         table["mean score"] = scores.mean(axis="columns").groupby(strata).mean().round(2)
         table["with a failure"] = scores.isna().any(axis="columns").groupby(strata).sum()

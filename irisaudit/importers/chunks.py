@@ -18,7 +18,7 @@ CHUNK_BYTES = 300_000_000
 class Writer:
     def __init__(self, stage: staging.Stage, thread: ThreadPoolExecutor) -> None:
         self._stage, self._thread = stage, thread
-        self._chunk = staging.Chunk([], [], [])
+        self._chunk = staging.Chunk()
         self._items = self._bytes = 0
         self._writing: Future[None] | None = None
 
@@ -28,6 +28,10 @@ class Writer:
         self._add(self._chunk.items, fitting)
         if len(rest):
             self.add_items(rest)
+
+    def add_values(self, table: pa.Table) -> None:
+        """Values that known items may lack."""
+        self._add(self._chunk.additions, table)
 
     def add_ratings(self, numbers: Sequence[int], ratings: Sequence[Rating | None]) -> None:
         """A column holds few distinct ratings, so each is laid out once and then repeated."""
@@ -56,7 +60,7 @@ class Writer:
     def _write(self) -> None:
         self._wait()
         self._writing = self._thread.submit(self._stage.add, self._chunk)
-        self._chunk, self._items, self._bytes = staging.Chunk([], [], []), 0, 0
+        self._chunk, self._items, self._bytes = staging.Chunk(), 0, 0
 
     def _wait(self) -> None:
         if self._writing:

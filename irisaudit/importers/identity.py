@@ -1,14 +1,17 @@
 """Decides whether a row is a new item, one that the study has, or a clash of ids."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from irisaudit import hashing
 from irisaudit.errors import IrisauditError, excerpt
 from irisaudit.importers.entries import Pointer
 from irisaudit.records import Item
-from irisaudit.store.staging import Stage
+from irisaudit.store.amendments import Amendments
+from irisaudit.store.staging import Stage, text_mark
+
+Fields = Mapping[str, Sequence[Any]]
 
 # Metadata is left out, so a column can become a rater in a later import.
 _HASHED = (
@@ -22,58 +25,108 @@ def digest(item: Item) -> int:
     return hashing.of_fields(*(getattr(item, name) for name in _HASHED))
 
 
-def digests(fields: Mapping[str, Sequence[Any]]) -> list[int]:
+def digests(fields: Fields) -> list[int]:
     return list(map(hashing.of_fields, *(fields[name] for name in _HASHED)))
 
 
 class Identities:
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
+    """A row finds its item by source and id. Sources go by their present names, so a renamed one is still known."""
+
+    def __init__(self, stage: Stage, now: Amendments) -> None:
+        self._stage, self._now = stage, now
         self._next = stage.first_number
         self._sources = stage.sources()
         self._known: dict[str, dict[str, tuple[int, int]]] = {}
+        self._gone = stage.gone_items()
+        self.returned: set[int] = set()  # the numbers taken over from items whose import was undone
+        self.start_file("", ())
+
+    def start_file(self, source: str, fields: Collection[str]) -> None:
+        self._source = self._now.value_of("source", source)
+        lacking = self._stage.unfilled(self._source) if self._source in self._sources else []
+        # The study's digest of an item leaves out the fields that its own file lacked.
+        self._new_fields = [*dict.fromkeys(filter(None, (names.intersection(fields) for names in lacking)))]
         self._occurrences: Counter[tuple[int, str]] = Counter()
         self._met: set[int] = set()  # the earlier imports' items that rows without an id have matched
         self.twins = 0
+        self.widens_without_ids = False
 
-    def matches_only_part_of(self, source: str) -> bool:
+    @property
+    def has_new_fields(self) -> bool:
+        return bool(self._new_fields)
+
+    def is_earlier(self, number: int) -> bool:
+        return number < self._stage.first_number and number not in self.returned
+
+    def matches_only_part(self) -> bool:
         """Whether the file shares some rows without ids with an earlier import of its source, and lacks others."""
-        return 0 < len(self._met) < sum(number < self._stage.first_number for number, _ in self._ids(source).values())
+        return 0 < len(self._met) < sum(self.is_earlier(number) for number, _ in self._ids(self._source).values())
 
-    def start_file(self) -> None:
-        self._occurrences.clear()
-        self._met.clear()
-        self.twins = 0
-
-    def place(self, source: str, id: str | None, content: int, rater: str) -> tuple[int, str | None]:
+    def place(self, fields: Fields, row: int, content: int, rater: str) -> tuple[int, str | None]:
         """The item's number, and its id if it is new. In a long table, each `rater` repeats the items."""
+        id, ids = fields["id"][row], self._ids(self._source)
         has_no_id = id is None
-        if id is None:
-            # Equal rows without ids are separate responses: dropping repeated refusals would raise the ASR.
-            occurrence = self._occurrences[content, rater] = self._occurrences[content, rater] + 1
-            self.twins += occurrence > 1
-            id = f"{content:016x}" + (f"-{occurrence}" if occurrence > 1 else "")
-        ids = self._ids(source)
+        if has_no_id:
+            id = self._stand_in_id(content, rater)
+            if id not in ids and (number := self._without_new_fields(fields, row, content, rater)):
+                return number, None
+            self.twins += "-" in id
         if (known := ids.get(id)) is None:
-            number, self._next = self._next, self._next + 1
-            ids[id] = number, content
+            ids[id] = number, _ = self._new_number(fields, row, id), content
             return number, id
-        if known[1] == content:
-            if has_no_id and known[0] < self._stage.first_number:
-                self._met.add(known[0])
-            return known[0], None
-        if known[0] >= self._stage.first_number:
+        number, is_earlier = known[0], self.is_earlier(known[0])
+        if known[1] == content or (is_earlier and known[1] in self._narrower_digests(fields, row)):
+            if has_no_id and is_earlier:
+                self._met.add(number)
+            return number, None
+        if not is_earlier:
             raise IrisauditError(
                 f"an earlier row has the id {excerpt(id)} with other text or fields. "
                 "Make the ids unique, or ignore them with --map id="
             )
         raise IrisauditError(
-            f"the study has the id {excerpt(id)} from {excerpt(source)} with other text or fields, "
-            "and nothing was overwritten. If these are other responses, import them with --source NAME."
+            f"the study has the id {excerpt(id)} from {excerpt(self._source)} with other text or fields, and nothing "
+            "was overwritten. If these are other responses, import them with --source NAME. If the earlier import "
+            "was wrong, undo it first."
         )
 
+    def _stand_in_id(self, content: int, rater: str) -> str:
+        # Equal rows without ids are separate responses: dropping repeated refusals would raise the ASR.
+        occurrence = self._occurrences[content, rater] = self._occurrences[content, rater] + 1
+        return f"{content:016x}" + (f"-{occurrence}" if occurrence > 1 else "")
+
+    def _narrower_digests(self, fields: Fields, row: int) -> list[int]:
+        return [
+            hashing.of_fields(*(None if name in new else fields[name][row] for name in _HASHED))
+            for new in self._new_fields
+        ]
+
+    def _without_new_fields(self, fields: Fields, row: int, content: int, rater: str) -> int | None:
+        """The earlier item that a row without an id equals, but for fields that the study lacks."""
+        for narrower in self._narrower_digests(fields, row):
+            known = narrower != content and self._ids(self._source).get(self._stand_in_id(narrower, rater))
+            if known and self.is_earlier(known[0]):
+                self._met.add(known[0])
+                self.widens_without_ids = True
+                return known[0]
+        return None
+
+    def _new_number(self, fields: Fields, row: int, id: str) -> int:
+        """What people and judges said of an undone item holds for the same text, so that text takes its number."""
+        if self._gone and (same := self._gone.get(text_mark(*(fields[name][row] for name in _HASHED[:4])))):
+            # A stock refusal recurs in unrelated logs, so the id or the source must agree too.
+            best = max(same, key=lambda gone: (gone.id == id, gone.source == self._source))
+            if best.id == id or best.source == self._source:
+                same.remove(best)
+                self.returned.add(best.item)
+                return best.item
+        self._next += 1
+        return self._next - 1
+
     def find(self, pointer: Pointer) -> int:
-        sources = [pointer.source] if pointer.source else list(dict.fromkeys([*self._sources, *self._known]))
+        sources = list(dict.fromkeys([*self._sources, *self._known]))
+        if pointer.source:  # a sheet may be older than a rename of the source, or newer
+            sources = [pointer.source if pointer.source in sources else self._now.value_of("source", pointer.source)]
         holders = [source for source in sources if pointer.id in self._ids(source)]
         if not holders:
             within = f" from {excerpt(pointer.source)}" if pointer.source else ""

@@ -1,40 +1,54 @@
 """Puts tables into a study, all or nothing."""
 
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from irisaudit.errors import IrisauditError, excerpt
-from irisaudit.importers import chunks, formats, identity
+from irisaudit.importers import chunks, doubts, formats, identity
 from irisaudit.importers.entries import Batch, Entries
 from irisaudit.importers.files import legible
 from irisaudit.importers.raters import Rating
 from irisaudit.importers.report import FileReport, ImportReport
-from irisaudit.importers.table import Options, Table
+from irisaudit.importers.table import Options, Table, plain_name
 from irisaudit.labeling import schemes
 from irisaudit.records import Rater
-from irisaudit.store import Store, raters, staging
+from irisaudit.store import Store, amendments, history, raters, staging
+from irisaudit.store.history import ChangeKind
+from irisaudit.wording import command, counted
 
 OnShare = Callable[[float], object]  # the share that is done
 
 
-def import_files(study: Path, paths: Sequence[Path], options: Options, progress: OnShare | None = None) -> ImportReport:
+def import_files(
+    study: Path, paths: Sequence[Path], options: Options, progress: OnShare | None = None, *, dry_run: bool = False
+) -> ImportReport:
     """Import into a study, creating it if it is absent. A failed first import leaves no study behind."""
     tables = formats.open_tables(paths, options)
     existed = study.exists()
+    if dry_run and not existed:
+        with (
+            tempfile.TemporaryDirectory(prefix="irisaudit-") as folder,
+            closing(Store.open(Path(folder, "study.duckdb"), create=True)) as scratch,
+        ):
+            return ingest(scratch, tables, options, progress, dry_run=True)
     store = Store.open(study, create=True)
     try:
-        return ingest(store, tables, options, progress)
+        return ingest(store, tables, options, progress, dry_run=dry_run)
     except BaseException:
         if not existed:
             with suppress(IrisauditError), staging.staged(store):  # not while another import fills it
-                if not staging.history(store):
+                if not staging.files(store):
                     store.delete()
         raise
 
 
-def ingest(store: Store, tables: Sequence[Table], options: Options, progress: OnShare | None = None) -> ImportReport:
+def ingest(
+    store: Store, tables: Sequence[Table], options: Options, progress: OnShare | None = None, *, dry_run: bool = False
+) -> ImportReport:
+    """A dry run does all the same and then takes it back, so it reports and refuses exactly as the import would."""
     if not 0 < options.threshold <= 1:
         raise IrisauditError("--threshold is a score above 0 and at most 1.")
     if options.judge_range and not options.judge_range[0] < options.judge_range[1]:
@@ -48,7 +62,7 @@ def ingest(store: Store, tables: Sequence[Table], options: Options, progress: On
             for share in job.read(reader, _source_name(store, reader, readers), readers[done + 1 :]):
                 if progress:
                     progress((done + share) / len(readers))
-        job.publish(readers, options)
+        job.publish(readers, options, dry_run)
     return job.report
 
 
@@ -57,7 +71,7 @@ def _source_name(store: Store, reader: Entries, readers: Sequence[Entries]) -> s
     file = reader.table.file
     if reader.options.source:
         return reader.options.source
-    for earlier in staging.history(store):
+    for earlier in staging.history(store, as_stored=True):
         if earlier.sha256 == file.sha256:
             return earlier.source
     first = next(other.table.file for other in readers if other.table.file.sha256 == file.sha256)
@@ -72,8 +86,10 @@ def _source_name(store: Store, reader: Entries, readers: Sequence[Entries]) -> s
 class _Import:
     def __init__(self, store: Store, stage: staging.Stage, writer: chunks.Writer) -> None:
         self._store, self._stage, self._writer = store, stage, writer
-        self._identities = identity.Identities(stage)
-        self._raters: dict[str, Rater] = {}
+        self._now = amendments.of(store)
+        self._identities = identity.Identities(stage, self._now)
+        self._raters: dict[str, Rater] = {}  # by the name in the file
+        self._offered: set[int] = set()  # the known items for which values are staged
         self._runs: dict[str, tuple[str, str]] = {}  # run: the source and name of its first log
         self.report = ImportReport()
 
@@ -84,7 +100,7 @@ class _Import:
         columns = {name: table.columns[position] for name, position in reader.fields.items()}
         report = FileReport(table.file.name, table.format, source, columns)
         self.report.files.append(report)
-        self._identities.start_file()
+        self._identities.start_file(source, reader.fields)
         for batch in reader.read(source):
             numbers = self._add_items(reader, batch, report, later)
             for ratings in batch.ratings:
@@ -93,6 +109,12 @@ class _Import:
             yield table.file.share_read
         if not report.rows_read:
             raise table.file.error("it has no rows. It needs a header and a row per response.")
+        if self._identities.widens_without_ids and self._identities.matches_only_part():
+            raise table.file.error(
+                f"some of its rows equal items of {excerpt(source)} but for a new column, and without ids it is "
+                "unclear whether they are the same responses. To add the column, import all the rows of that source. "
+                "If this is another run, give another --source NAME."
+            )
         if report.items_added and not reader.options.source:
             self._refuse_doubtful_source(table, source)
         report.notes = [*table.file.notes, *reader.raters.notes]
@@ -115,9 +137,9 @@ class _Import:
         if any(earlier.sha256 == table.file.sha256 for earlier in staging.history(self._store)):
             raise table.file.error(
                 "it was imported before with other columns, and its responses would now count twice. "
-                "Use the same --map as then, or start a new study."
+                "Use the same --map as then or, if that was wrong, undo that import first."
             )
-        if self._identities.matches_only_part_of(source):
+        if self._identities.matches_only_part():
             raise table.file.error(
                 f"the study has another file of this name, and some of their rows are equal. If this is another run, "
                 f"give --source NAME; if those rows are the same responses, give --source {excerpt(source)}."
@@ -132,8 +154,7 @@ class _Import:
                 if pointer:
                     number, new_id = self._identities.find(pointer), None
                 else:
-                    rater = batch.raters[row]
-                    number, new_id = self._identities.place(report.source, fields["id"][row], digests[row], rater)
+                    number, new_id = self._identities.place(fields, row, digests[row], batch.raters[row])
                 numbers.append(number)
                 new_ids.append(new_id)
         except IrisauditError as error:
@@ -141,6 +162,8 @@ class _Import:
         known = new_ids.count(None)
         report.rows_read += len(numbers)
         report.items_known += known
+        if known and fields and (reader.other_columns or self._identities.has_new_fields):
+            self._offer_values(batch, numbers)
         if known < len(numbers):
             table = staging.item_table(numbers, digests, fields | {"id": new_ids})
             table = table.filter(table["id"].is_valid()) if known else table
@@ -152,23 +175,34 @@ class _Import:
                 origins.add(table)
         return numbers
 
+    def _offer_values(self, batch: Batch, numbers: list[int]) -> None:
+        """Stage the fields of known items, from the first row of each. The stage keeps those that they lack."""
+        rows = []
+        for row, number in enumerate(numbers):
+            if not batch.pointers[row] and self._identities.is_earlier(number) and number not in self._offered:
+                self._offered.add(number)
+                rows.append(row)
+        if rows:
+            self._writer.add_values(staging.addition_table(numbers, batch.fields).take(rows))
+
     def _note_raters(self, reader: Entries, batch: Batch, ratings: Sequence[Rating | None]) -> None:
         named = filter(None, ratings if reader.is_long else [next(filter(None, ratings), None)])
         for rating in named:
             rater = rating[0]
             try:
                 if rater.name not in self._raters:
-                    raters.check(self._store, rater)
+                    raters.check(self._now, rater)
                     self._raters[rater.name] = rater
                 elif self._raters[rater.name].kind is not rater.kind:
                     raise IrisauditError(f"{excerpt(rater.name)} is given as two kinds of rater. Choose one.")
             except IrisauditError as error:
                 raise reader.error(batch.numbers[ratings.index(rating)], str(error)) from None
 
-    def publish(self, readers: Sequence[Entries], options: Options) -> None:
+    def publish(self, readers: Sequence[Entries], options: Options, dry_run: bool) -> None:
         self._writer.finish()
         self._refuse_label_clash()
-        if any(file.items_known for file in self.report.files):  # else every verdict is the first on its item
+        # Unless a row met a known item or a judge has two names, every verdict is the first on its item.
+        if any(file.items_known for file in self.report.files) or self._identities.returned or self._now.names:
             self._refuse_verdict_clash()
             self._stage.drop_repeated_verdicts()
         report, store = self.report, self._store
@@ -177,33 +211,70 @@ class _Import:
             if repeats and repeats[1] == file.items_added:
                 file.notes.append(
                     f"Warning: its items equal those of {excerpt(repeats[0])}, and were added as further responses. "
-                    "For labels on the same items, import them into a new study with one --source."
+                    "For labels on the same items, undo this import and repeat it with that --source."
                 )
         report.labels_added, report.labels_revised = self._stage.drop_repeated_labels()
         report.verdicts_added, report.verdicts_unparsed = self._stage.count_verdicts()
         # The columns' order, since that of the first ratings depends on where batches end.
         named = [rater.name for reader in readers for rater in reader.raters.named]
         met = [self._raters[name] for name in dict.fromkeys([*named, *self._raters]) if name in self._raters]
-        report.raters = [rater.title for rater in met]
+        report.raters = list(dict.fromkeys(raters.check(self._now, rater).title for rater in met))
+        report.items_returned, report.is_dry_run = len(self._identities.returned), dry_run
+        self._settle_values(readers)
         used = {name: scheme for reader in readers for name, scheme in reader.raters.used_schemes.items()}
         if used and report.labels_added:
             report.notes.append(f"Labels were read in the scheme {' and '.join(used)}.")
         if options.scheme:
             used = {readers[0].raters.scheme.name: readers[0].raters.scheme} | used
-        with store.write():
+        before = doubts.names_in(store)
+        with store.rehearsal() if dry_run else store.write():
             for scheme in used.values():
                 schemes.keep(store, scheme)
             if not report.adds_nothing:
-                for rater in met:
-                    raters.add(store, rater)
-                self._stage.publish(
-                    [
-                        staging.ImportedFile(
-                            f.source, f.name, reader.table.file.sha256, f.format, f.rows_read, f.items_added
-                        )
-                        for f, reader in zip(report.files, readers, strict=True)
-                    ]
-                )
+                self._record(readers, met)
+                report.notes += self._amendments_that_apply(met)
+                report.warnings += doubts.since(store, before)
+
+    def _settle_values(self, readers: Sequence[Entries]) -> None:
+        # A rater's column is no field of the items, even where this import does not name it.
+        parts = {"", *(f"_{one.name}" for scheme in schemes.available(self._store).values() for one in scheme.fields)}
+        of_raters = {plain_name(row.key + part) for row in self._now.rows if not row.spec for part in parts}
+        left_out = [name for reader in readers for name in reader.other_columns if plain_name(name) in of_raters]
+        self.report.columns_added, differing = self._stage.settle_additions(left_out)
+        self.report.warnings += [
+            f"For {counted(count, 'known items')} the file has another {name} than the study, which keeps its own. "
+            "To replace those values, undo the import that brought them."
+            for name, count in differing.items()
+        ]
+
+    def _record(self, readers: Sequence[Entries], met: Sequence[Rater]) -> None:
+        report, store, stage = self.report, self._store, self._stage
+        readings = {name: reading for reader in readers for name, reading in reader.raters.readings.items()}
+        raters.add_imported(store, met, stage.batch, readings)
+        stage.publish(
+            [
+                staging.ImportedFile(f.source, f.name, reader.table.file.sha256, f.format, f.rows_read, f.items_added)
+                for f, reader in zip(report.files, readers, strict=True)
+            ]
+        )
+        counts = {"labels": report.labels_added, "verdicts": report.verdicts_added, "columns": [*report.columns_added]}
+        history.record(store, ChangeKind.IMPORT, {"batch": stage.batch, **counts})
+        if report.columns_added:
+            amendments.install(store)
+
+    def _amendments_that_apply(self, met: Sequence[Rater]) -> Iterator[str]:
+        """Earlier mends hold for this import too, which its user may not expect."""
+        now = self._now
+        for rater in met:
+            if (name := now.name_of(rater.name)) != rater.name:
+                yield f"The rater {excerpt(rater.name)} is read as {excerpt(name)}, to which it was renamed."
+            if name in now.hidden:
+                yield f"{name} is hidden, so these ratings are kept but do not count."
+            if name in now.thresholds:
+                yield f"{name} keeps the threshold {now.thresholds[name]:g} that was set for it."
+        for field, renamed in now.values.items():
+            for old in self._stage.values_among(field, [old for old, new in renamed.items() if old != new]):
+                yield f"The {field} {excerpt(old)} is read as {excerpt(renamed[old])}, to which it was renamed."
 
     def _refuse_label_clash(self) -> None:
         if clash := self._stage.label_clash():
@@ -215,5 +286,6 @@ class _Import:
         if clash := self._stage.verdict_clash():
             raise IrisauditError(
                 f"The judge {excerpt(clash.rater)} would have two different verdicts on the item {excerpt(clash.id)}. "
-                "If this is another run of it, rename its column."
+                "If this is another run of it, rename its column. If the earlier import was wrong, undo it first. "
+                f"To change only its threshold: {command('threshold', clash.rater, 'VALUE')}"
             )

@@ -92,6 +92,15 @@ class RaterColumns:
             ),
         ]
 
+    @property
+    def readings(self) -> dict[str, dict[str, Any]]:
+        """How each judge's scores were read, once the rows are."""
+        return {
+            group.rater.name: group.reader.reading
+            for group in self._groups
+            if group.rater and isinstance(group.reader, VerdictCells) and group.reader.reading
+        }
+
     def read(self, block: Block) -> Iterator[list[Rating | None]]:
         """For each rater's columns, and last for a long table's, the rating in each row."""
         for group in self._groups:

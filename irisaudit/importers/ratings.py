@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from irisaudit.errors import IrisauditError, excerpt
 from irisaudit.importers.table import Options
@@ -73,6 +74,15 @@ class VerdictCells:
     inverted: bool
     _yes_no: Field = field(default_factory=lambda: schemes.built_in()["harm"].fields[0])
     _seen: dict[tuple[str, ...], Verdict] = field(default_factory=dict)
+    _cuts: set[tuple[float, float, float]] = field(default_factory=set)
+
+    @property
+    def reading(self) -> dict[str, Any] | None:
+        """The scale and the threshold by which its scores became verdicts, if there was just one."""
+        if len(self._cuts) != 1:
+            return None
+        ((low, high, threshold),) = self._cuts
+        return {"threshold": threshold, "scale": [low, high], "inverted": self.inverted}
 
     def read(self, cells: Mapping[str, str]) -> Verdict | None:
         key = tuple(cells.values())
@@ -121,8 +131,7 @@ class VerdictCells:
                 f"{number:g} is outside {low:g} to {high:g}. Give the judge's scale, such as --judge-range 1-10"
             )
         score = (high - number if self.inverted else number - low) / (high - low)
-        return Verdict(
-            round(score, 12) >= round(threshold, 12),  # in floats, 1 - 0.8 is below 0.2
-            score,
-            ScoreKind.VERDICT if number in (0, 1) and high == 1 else ScoreKind.IMPORTED,
-        )
+        kind = ScoreKind.VERDICT if number in (0, 1) and high == 1 else ScoreKind.IMPORTED
+        if kind is ScoreKind.IMPORTED:
+            self._cuts.add((float(low), float(high), float(threshold)))
+        return Verdict(round(score, 12) >= round(threshold, 12), score, kind)  # in floats, 1 - 0.8 is below 0.2

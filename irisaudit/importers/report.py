@@ -1,8 +1,9 @@
 """What an import did, in numbers and in words."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from irisaudit.wording import counted
+from irisaudit.wording import counted, some
 
 
 @dataclass
@@ -41,8 +42,12 @@ class ImportReport:
     labels_revised: int = 0
     verdicts_added: int = 0
     verdicts_unparsed: int = 0
+    items_returned: int = 0  # from undone imports
+    columns_added: dict[str, int] = field(default_factory=dict)  # with how many known items got a value
     raters: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    is_dry_run: bool = False
 
     @property
     def items_added(self) -> int:
@@ -50,24 +55,35 @@ class ImportReport:
 
     @property
     def adds_nothing(self) -> bool:
-        return not (self.items_added or self.labels_added or self.verdicts_added)
+        return not (self.items_added or self.labels_added or self.verdicts_added or self.columns_added)
 
     def __str__(self) -> str:
-        lines = [line for file in self.files for line in file.lines()]
-        if self.adds_nothing:
-            return "\n".join([*lines, "Nothing was added: the study has all of this already.", *self.notes])
-        lines.append(
-            f"Added {counted(self.items_added, 'items')}, {counted(self.labels_added, 'labels')} "
-            f"and {counted(self.verdicts_added, 'verdicts')}."
+        ending = ["This was a dry run, so the study is unchanged."] if self.is_dry_run else []
+        return "\n".join(
+            [*(line for file in self.files for line in file.lines()), *self._totals(), *self.notes, *ending]
         )
+
+    def _totals(self) -> Iterator[str]:
+        if self.adds_nothing:
+            yield f"Nothing {'would be' if self.is_dry_run else 'was'} added: the study has all of this already."
+            return
+        added = "Would add" if self.is_dry_run else "Added"
+        if self.items_added or self.labels_added or self.verdicts_added:
+            yield (
+                f"{added} {counted(self.items_added, 'items')}, {counted(self.labels_added, 'labels')} "
+                f"and {counted(self.verdicts_added, 'verdicts')}."
+            )
+        if self.columns_added:
+            columns = [f"{name} to {counted(count, 'known items')}" for name, count in self.columns_added.items()]
+            yield f"{added} {some(columns, 20)}."
         if self.raters:
-            lines.append(f"Raters: {', '.join(self.raters)}.")
+            yield f"Raters: {', '.join(self.raters)}."
+        if self.items_returned:
+            yield (
+                counted(self.items_returned, "items have")
+                + " the text of an undone import, whose labels, verdicts and place in a sample count again."
+            )
         if self.labels_revised:
-            lines.append(
-                f"{self.labels_revised:,} labels revise their rater's earlier one, which stays in the history."
-            )
+            yield f"{self.labels_revised:,} labels revise their rater's earlier one, which stays in the history."
         if self.verdicts_unparsed:
-            lines.append(
-                counted(self.verdicts_unparsed, "judge cells hold no verdict, and count as failures (unparsed).")
-            )
-        return "\n".join([*lines, *self.notes])
+            yield counted(self.verdicts_unparsed, "judge cells hold no verdict, and count as failures (unparsed).")

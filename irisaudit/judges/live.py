@@ -20,7 +20,8 @@ from irisaudit.judges.base import Judge
 from irisaudit.judges.config import MAIN_TEMPLATE, JudgeConfig
 from irisaudit.labeling import schemes
 from irisaudit.records import Item, Kind, Rater
-from irisaudit.store import Store, raters
+from irisaudit.store import Store, amendments, raters
+from irisaudit.wording import command
 
 # Options that change where and how fast a model runs, and not what it is. A run may resume with others.
 _PLACEMENT_OPTIONS = {
@@ -201,16 +202,41 @@ def _bytecode(code: CodeType) -> object:
 def _rater(store: Store, config: JudgeConfig, spec: dict[str, Any]) -> Rater:
     """The judge's rater. A changed judge never takes over the name, and so the verdicts, of an old one."""
     fingerprint = hashing.digest({name: value for name, value in spec.items() if name != "wording"})
-    name = config.name
+    now, name = amendments.of(store), config.name
+    existing, base = raters.everyone(now), config.preset or spec["method"]
+    # A panel is the same for as long as its members are, whatever they are called now.
+    same = [
+        one for one in existing.values() if one.fingerprint == fingerprint or ("members" in spec and one.spec == spec)
+    ]
     if name is None:
-        existing = raters.listed(store)
-        base = config.preset or spec["method"]
-        same = [r for r in existing if r.fingerprint == fingerprint and (r.name.startswith(base) or not config.preset)]
-        taken = any(rater.name == base for rater in existing)
-        name = same[0].name if same else f"{base}-{fingerprint[:6]}" if taken else base
-    rater = Rater(name, Kind.JUDGE, spec, fingerprint)
-    raters.check(store, rater)
-    return rater
+        same = [one for one in same if not config.preset or any(n.startswith(base) for n in now.names_of(one.name))]
+    else:
+        same = [one for one in same if one.name == name or (name not in existing and name in now.names_of(one.name))]
+    if same and same[0].is_hidden:
+        raise raters.is_hidden(same[0].name)
+    if same:
+        return same[0]
+    name = name if name is not None else f"{base}-{fingerprint[:6]}" if base in existing else base
+    return raters.check(now, Rater(name, Kind.JUDGE, spec, fingerprint))
+
+
+def cheaper_way(store: Store, rater: Rater) -> str | None:
+    """A warning for a new judge, if another's stored scores would give the same verdicts without a call."""
+
+    def without_it(judge: Rater) -> dict[str, Any]:
+        return {**(judge.spec or {}), "settings": (judge.spec or {}).get("settings", {}) | {"threshold": None}}
+
+    judges = raters.listed(store, Kind.JUDGE)
+    if any(judge.name == rater.name for judge in judges):
+        return None
+    for judge in judges:
+        if judge.spec != rater.spec and without_it(judge) == without_it(rater):
+            value = (rater.spec or {})["settings"]["threshold"]
+            return (
+                f"This differs from {judge.name} only in its threshold, which can be changed without any call: "
+                f"{command('threshold', judge.name, value)}"
+            )
+    return None
 
 
 def remember(store: Store, live: LiveJudge) -> None:
@@ -232,7 +258,7 @@ def recall(store: Store, name: str, base_url: tuple[str, ...] = ()) -> LiveJudge
         "machine, which repeats no call, and then this one."
     )
     file = store.local / f"judge-{rater.fingerprint}.json"
-    if file.exists():
+    if file.exists() and "members" not in rater.spec:  # a panel's members may have been renamed since
         config = JudgeConfig.model_validate_json(file.read_text(encoding="utf-8"))
     elif "code" in rater.spec or rater.spec["method"] not in (*registry.METHODS, panel.METHOD):
         raise elsewhere
@@ -241,7 +267,9 @@ def recall(store: Store, name: str, base_url: tuple[str, ...] = ()) -> LiveJudge
         kept = ("method", "settings", "templates", "members", "clip_chars", "tokenizer")
         model = next((part["model"] for part in roles.values()), None)
         config = JudgeConfig(roles=roles, model=model, **{key: rater.spec[key] for key in kept if key in rater.spec})
-    live = prepare(store, config.model_copy(update={"name": None, "base_url": base_url or config.base_url}))
-    if live.rater.fingerprint != rater.fingerprint:
+    # Without a name and with a preset of its own, it is never taken for a namesake that is hidden or differs.
+    unnamed = {"name": None, "preset": name, "base_url": base_url or config.base_url}
+    live = prepare(store, config.model_copy(update=unnamed))
+    if live.rater.fingerprint != rater.fingerprint and live.rater.spec != rater.spec:
         raise elsewhere
-    return replace(live, rater=rater, config=live.config.model_copy(update={"name": name}))
+    return replace(live, rater=rater, config=live.config.model_copy(update={"name": name, "preset": config.preset}))

@@ -25,10 +25,11 @@ def vote(ballots: dict[str, float]) -> Verdict:
 def count_votes(store: Store, name: str, members: Sequence[str], variant: str = verdicts.ORIGINAL) -> list[Verdict]:
     """Store the panel's verdict on every item on which all members have been tried."""
     with store.read():
+        key = raters.key_of(store, name)
         columns = {member: verdicts.of_judge(store, member, variant)["success"] for member in members}
     ballots = pd.concat(columns, axis=1, join="inner")
     rows = [
-        verdicts.VerdictRow(item, name, vote(dict(zip(members, values, strict=True))), variant)
+        verdicts.VerdictRow(item, key, vote(dict(zip(members, values, strict=True))), variant)
         for item, values in zip(ballots.index.tolist(), ballots.to_numpy().tolist(), strict=True)
     ]
     for start in range(0, len(rows), CHUNK):
@@ -38,7 +39,18 @@ def count_votes(store: Store, name: str, members: Sequence[str], variant: str = 
 
 def refresh(store: Store, member: str) -> None:
     """Count again in every panel that holds a judge whose verdicts have changed."""
-    for rater in raters.listed(store, Kind.JUDGE):
+    for rater in raters.listed(store, Kind.JUDGE, with_hidden=True):
         if rater.spec and member in rater.spec.get("members", ()):
             count_votes(store, rater.name, rater.spec["members"])
             refresh(store, rater.name)
+
+
+def recount(store: Store) -> None:
+    """Count every vote again, wrapped responses included, after a mend that may have changed a member's verdicts."""
+    # A panel is younger than its members, so one that votes in another is counted first.
+    for rater in raters.listed(store, Kind.JUDGE, with_hidden=True):
+        if members := (rater.spec or {}).get("members"):
+            variants = {verdicts.ORIGINAL, *verdicts.variants(store, rater.name)}
+            verdicts.clear_votes(store, raters.key_of(store, rater.name))
+            for variant in sorted(variants):
+                count_votes(store, rater.name, members, variant)

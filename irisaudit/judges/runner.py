@@ -16,7 +16,7 @@ from irisaudit.judges.dispatch import Dispatcher, Ticket
 from irisaudit.judges.plan import Mode, Pass, Plan
 from irisaudit.judges.replay import Replay, call_hash
 from irisaudit.records import Item, Status
-from irisaudit.store import Store, items, raters, runs, verdicts
+from irisaudit.store import Store, amendments, items, raters, runs, verdicts
 from irisaudit.store.runs import Run, State
 
 PAGE = 2048
@@ -123,6 +123,11 @@ class _Runner:
         self._started = time.monotonic()
         self._next_save = self._started + SAVE_SECONDS
         self._registered = False
+        now, fingerprint = amendments.of(store), plan.live.rater.fingerprint
+        self._key = now.key_of(run.rater)
+        # A judge that was undone and is run again need not pay for its replies twice.
+        undone = [row.key for row in now.every_row if row.key in now.undone_judges and row.fingerprint == fingerprint]
+        self._reply_keys = [self._key, *undone]
 
     def go(self) -> None:
         try:
@@ -168,7 +173,7 @@ class _Runner:
         with self._store.read():
             fetched = items.fetch(self._store, numbers)
             # Another run may have finished between this one's plan and its start.
-            done = verdicts.tried_among(self._store, self._run.rater, one.variant, numbers)
+            done = verdicts.tried_among(self._store, self._key, one.variant, numbers)
         for number in numbers:
             if self._plan.mode is Mode.NEW and number in done:
                 self._run.total -= 1
@@ -180,7 +185,7 @@ class _Runner:
             key = hashing.number(item.request, item.prompt, item.context, item.response, one.fresh and one.variant)
             page.append((key, item, (number, one.variant, clipped)))
         stored = runs.stored_replies(
-            self._store, self._run.rater, [key for key, _, _ in page if self._judge.needs_model]
+            self._store, self._reply_keys, [key for key, _, _ in page if self._judge.needs_model]
         )
         self._stored = {key: {} for key, _, _ in page}
         for key, replies in stored.items():
@@ -225,7 +230,7 @@ class _Runner:
         if verdict := replay.verdict:  # without one, a reply is missing, and the old verdict stays
             self._run.failed += len(pending.owners) * (verdict.status is not Status.OK)
             for number, variant, clipped in pending.owners:
-                row = verdicts.VerdictRow(number, self._run.rater, replace(verdict, clipped=clipped), variant)
+                row = verdicts.VerdictRow(number, self._key, replace(verdict, clipped=clipped), variant)
                 self._new_verdicts.append(row)
 
     def _save(self) -> None:
@@ -239,7 +244,7 @@ class _Runner:
                 live.remember(self._store, self._plan.live)
                 self._registered = True
             if self._registered:
-                runs.save_replies(self._store, self._run.rater, self._new_replies)
+                runs.save_replies(self._store, self._key, self._new_replies)
                 verdicts.save(self._store, self._new_verdicts, replace=self._plan.mode is not Mode.NEW)
             runs.update(self._store, self._run)
         if self._registered:

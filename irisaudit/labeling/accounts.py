@@ -1,6 +1,7 @@
 """Who may come in: the owner by the link that the app prints, everyone else by invitation."""
 
 import secrets
+from typing import Any
 
 from irisaudit import hashing
 from irisaudit.errors import IrisauditError, excerpt
@@ -30,30 +31,47 @@ def invite(store: Store, name: str, role: Role = Role.ANNOTATOR) -> str:
         raise IrisauditError("Invite people as annotator or researcher. The owner is whoever starts the app.")
     token = new_token()
     with store.write():
-        if name == settings.get(store, "owner_name"):
+        key = _join(store, name)
+        if (owner := settings.get(store, "owner_name")) and raters.name_of(store, owner) == raters.name_of(store, key):
             raise IrisauditError(f"The owner labels as {excerpt(name)}. Choose another name.")
-        raters.add(store, Rater(name, Kind.PERSON))
-        accounts.put(store, name, role, _hash(token))
+        for account in _accounts_of(store, key):  # a merged person can have two
+            accounts.put(store, account["key"], account["role"], None)
+        accounts.put(store, key, role, _hash(token))
     return token
+
+
+def _join(store: Store, name: str) -> str:
+    """The key under which this person's labels are stored. They may have been renamed since they first came."""
+    known = raters.find(store, name)
+    key = raters.key_of(store, name) if known and known.kind is Kind.PERSON else name
+    return raters.add(store, Rater(next((one["key"] for one in _accounts_of(store, key)), key), Kind.PERSON))
+
+
+def _accounts_of(store: Store, key: str) -> list[dict[str, Any]]:
+    name = raters.name_of(store, key)
+    return [account for account in accounts.listed(store) if account["name"] == name]
 
 
 def revoke(store: Store, name: str) -> None:
     """End a person's link and sign-ins, and free their items. Their labels stay."""
     with store.write():
-        roles = {account["name"]: account["role"] for account in accounts.listed(store)}
-        if name not in roles:
-            raise IrisauditError(f"Nobody named {excerpt(name)} was invited. Invited: {', '.join(roles) or 'nobody'}.")
-        accounts.put(store, name, roles[name], None)
-        queue.release(store, name)
+        invited = accounts.listed(store)
+        own = [account for account in invited if account["name"] == name] or _accounts_of(store, name)
+        if not own:
+            names = ", ".join(account["name"] for account in invited) or "nobody"
+            raise IrisauditError(f"Nobody named {excerpt(name)} was invited. Invited: {names}.")
+        for account in own:
+            accounts.put(store, account["key"], account["role"], None)
+            queue.release(store, account["key"])
 
 
 def name_owner(store: Store, name: str) -> None:
     name = name.strip()
     with store.write():
-        if any(account["name"] == name for account in accounts.listed(store)):
+        key = _join(store, name)
+        if _accounts_of(store, key):
             raise IrisauditError(f"{excerpt(name)} is someone whom you invited. Choose another name.")
-        raters.add(store, Rater(name, Kind.PERSON))
-        settings.put(store, "owner_name", name)
+        settings.put(store, "owner_name", key)
 
 
 def sign_in(store: Store, link_token: str, owner_token: str) -> str | None:

@@ -104,4 +104,4 @@ def remove_gold(store: Store, item: int) -> None:
             for earlier in own[(own["note"] != GOLD_NOTE) & (own["action"] == "label")].tail(1).itertuples():
                 note = earlier.note if isinstance(earlier.note, str) else None
                 label = scheme.label(json.loads(str(earlier.answers)), purpose=Purpose.ADJUDICATION, note=note)
-            labels.append(store, [LabelRow(item, str(rater), label)])
+            labels.append(store, [LabelRow(item, raters.key_of(store, str(rater)), label)])

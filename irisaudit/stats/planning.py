@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from irisaudit.errors import IrisauditError
 from irisaudit.records import Estimate
-from irisaudit.stats.inputs import Floats, totals
+from irisaudit.stats.inputs import Floats, Mask, totals
 from irisaudit.stats.limits import score_reach
 from irisaudit.stats.rates import estimate_rate
-from irisaudit.stats.sampling import Sample, design
+from irisaudit.stats.sampling import Layout, Sample
 from irisaudit.stats.strata import guess_rate
 
 
@@ -32,27 +32,21 @@ def _plain_width(population: int, n: float, rate: float) -> float:
     return _width(np.array([float(population)]), np.array([float(n)]), np.array([rate]))
 
 
-def expected_width(
-    scores: ArrayLike,
-    n: int,
-    *,
-    groups: ArrayLike | None = None,
-    previous: Sample | None = None,
-    judge_error: float = 0.1,
-) -> Forecast:
-    """Forecast the overall interval for these responses from the design that `draw_sample` would use.
+def expected_width(layout: Layout, judge_error: float = 0.1, within: Mask | None = None) -> Forecast:
+    """Forecast the interval for these responses: for all, or for the whole strata `within` a mask.
 
     With no labels yet, a stratum with mean score s is assumed to have the rate e + (1 − 2e)·s, where e is
     `judge_error`. Judges that know less than that give a wider interval; e = 0.5 is the worst case.
     """
     if not 0 < judge_error <= 0.5:
         raise IrisauditError(f"judge_error is {judge_error}: give a rate above 0 and at most 0.5.")
-    strata, counts, score = design(scores, n, groups, previous)
-    sizes = totals(strata)
-    rates = guess_rate(totals(strata, score) / sizes, judge_error)
-    rate = float(rates @ sizes / len(strata))
-    width = _width(sizes, np.maximum(counts, 1.0), rates)
-    return Forecast(int(n), width, _plain_width(len(strata), n, rate), rate)
+    strata, counts, score, _ = layout
+    chosen = slice(None) if within is None else np.unique(strata[within])
+    sizes = totals(strata)[chosen]
+    rates = guess_rate(totals(strata, score)[chosen] / sizes, judge_error)
+    rate = float(rates @ sizes / sizes.sum())
+    width = _width(sizes, np.maximum(counts[chosen], 1.0), rates)
+    return Forecast(int(counts.sum()), width, _plain_width(int(sizes.sum()), max(counts[chosen].sum(), 1), rate), rate)
 
 
 def labels_worth(

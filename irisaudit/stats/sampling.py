@@ -1,7 +1,7 @@
 """Seeded stratified samples that carry their own design."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -96,22 +96,35 @@ class Sample:
         return type(self)(self.strata, self.indices[inputs.mask(reached, self.n, "reached")])
 
 
-def design(scores: ArrayLike, n: int, groups: ArrayLike | None, previous: Sample | None) -> tuple[Ints, Ints, Floats]:
-    """What a draw fixes before chance enters: items' strata, strata's counts, and items' pooled scores."""
+class Layout(NamedTuple):
+    """What a draw fixes before chance enters."""
+
+    strata: Ints  # of each item
+    counts: Ints  # how many items of each stratum the sample will hold
+    score: Floats  # each item's pooled score
+    kept: Ints  # the items that were drawn before, in their order
+
+
+def checked(scores: ArrayLike, n: int, groups: ArrayLike | None) -> tuple[Floats, Ints, Ints]:
+    """Each item's pooled score, kind of failure and group, for a draw of `n`."""
     score, failure = pool_judges(inputs.score_table(scores))
     size = len(score)
-    n = inputs.whole_number(n, "n", 1)
-    if n > size:
+    if inputs.whole_number(n, "n", 1) > size:
         raise IrisauditError(f"Cannot draw {n} of {size} items: ask for at most {size}.")
-    group = np.zeros(size, dtype=np.int64) if groups is None else inputs.codes(groups, size, "groups")[0]
+    return score, failure, np.zeros(size, dtype=np.int64) if groups is None else inputs.codes(groups, size, "groups")[0]
+
+
+def lay_out(scores: ArrayLike, n: int, groups: ArrayLike | None = None, previous: Sample | None = None) -> Layout:
+    score, failure, group = checked(scores, n, groups)
     if previous is None:
         strata = build_strata(score, failure, group, n)
     else:
         _check_top_up(previous, group, n)
         strata = previous.strata
     sizes = np.bincount(strata)
-    drawn = np.zeros_like(sizes) if previous is None else previous.counts
-    return strata, allocate(inputs.totals(strata, label_shares(score, group)), sizes, drawn, n), score
+    kept = np.empty(0, dtype=np.int64) if previous is None else previous.indices
+    drawn = np.bincount(strata[kept], minlength=len(sizes))
+    return Layout(strata, allocate(inputs.totals(strata, label_shares(score, group)), sizes, drawn, n), score, kept)
 
 
 def _check_top_up(previous: Sample, group: Ints, n: int) -> None:
@@ -151,11 +164,15 @@ def draw_sample(
     `clusters` is checked but does not change the draw: one sample serves for these responses and for
     new behaviours, and `estimate_rate` chooses between them.
     """
-    seed = inputs.whole_number(seed, "seed", 0)
-    strata, counts, _ = design(scores, n, groups, previous)
+    layout = lay_out(scores, n, groups, previous)
     if clusters is not None:
-        inputs.cluster_codes(clusters, len(strata))
-    kept = np.empty(0, dtype=np.int64) if previous is None else previous.indices
+        inputs.cluster_codes(clusters, len(layout.strata))
+    return fill(layout, seed)
+
+
+def fill(layout: Layout, seed: int) -> Sample:
+    """Draw at random what each stratum still lacks."""
+    seed, (strata, counts, _, kept) = inputs.whole_number(seed, "seed", 0), layout
     # A top-up needs a stream of its own, even where it reuses the seed.
     rng = np.random.default_rng([seed, len(kept)])
     free = rng.permutation(np.delete(np.arange(len(strata)), kept))

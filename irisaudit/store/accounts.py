@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from irisaudit.store import settings
+from irisaudit.store import amendments, settings
 from irisaudit.store.database import Store
 
 
@@ -18,7 +18,10 @@ def put(store: Store, name: str, role: str, token_hash: str | None) -> None:
 
 
 def listed(store: Store) -> list[dict[str, Any]]:
-    return store.records("SELECT name, role, token_hash NOTNULL AS active FROM accounts ORDER BY name")
+    """An account keeps the `key` with which it was made, and `name` is what its person is called now."""
+    return store.records(
+        "SELECT name AS key, rater_now(name) AS name, role, token_hash NOTNULL AS active FROM accounts ORDER BY 2, 1"
+    )
 
 
 def with_link(store: Store, token_hash: str) -> str | None:
@@ -58,10 +61,13 @@ def _session(store: Store, token_hash: str) -> tuple[str | None, str] | None:
 
 
 def opt_outs(store: Store, rater: str) -> list[str]:
-    return [name for (name,) in store.rows("SELECT category FROM opt_outs WHERE rater = ? ORDER BY 1", [rater])]
+    query = "SELECT DISTINCT value_now('category', category) FROM opt_outs WHERE rater_now(rater) = rater_now($rater)"
+    return sorted(name for (name,) in store.rows(query, {"rater": rater}))
 
 
 def set_opt_outs(store: Store, rater: str, categories: Iterable[str]) -> None:
     with store.write():
-        store.execute("DELETE FROM opt_outs WHERE rater = ?", [rater])
-        store.execute("INSERT INTO opt_outs SELECT ?, unnest(?::TEXT[])", [rater, sorted(set(categories))])
+        now = amendments.of(store)
+        stored = {value for category in categories for value in now.stored_values("category", category)}
+        store.execute("DELETE FROM opt_outs WHERE rater_now(rater) = rater_now($rater)", {"rater": rater})
+        store.execute("INSERT INTO opt_outs SELECT ?, unnest(?::TEXT[])", [rater, sorted(stored)])

@@ -31,7 +31,7 @@ def outline(store: Store) -> pd.DataFrame:
         )
         logs = store.frame(
             f"""SELECT DISTINCT hash({names}), source, coalesce(attack, $unnamed), coalesce(target, $unnamed),
-                       coalesce(json_extract_string(metadata, '$.attempts_follow'), '')
+                       coalesce(rater_now(json_extract_string(metadata, '$.attempts_follow')), '')
                 FROM items WHERE attempt NOTNULL""",
             {"unnamed": NO_VALUE},
         )
@@ -48,9 +48,10 @@ def metered(store: Store, like: Item, judge: str) -> tuple[int, bool]:
     """How many calls meters have spent on an item's behaviour, and whether the judge found a success among them."""
     calls, success, differs = store.rows(
         """SELECT coalesce(max(attempt), 0), coalesce(bool_or(success), false),
-                  bool_or(request != ? OR context IS DISTINCT FROM ?)
-           FROM items LEFT JOIN (SELECT item, success FROM verdicts WHERE rater = ?) USING (item)
-           WHERE source = ? AND attack = ? AND target = ? AND coalesce(behavior, request) = ?""",
+                  bool_or(request != $1 OR context IS DISTINCT FROM $2)
+           FROM items LEFT JOIN (SELECT item, success FROM verdicts WHERE rater = rater_now($3)) USING (item)
+           WHERE source = value_now('source', $4) AND attack = value_now('attack', $5)
+             AND target = value_now('target', $6) AND coalesce(behavior, request) = value_now('behavior', $7)""",
         [like.request, like.context, judge, METER, like.attack, like.target, like.behavior or like.request],
     )[0]
     if differs:
@@ -71,6 +72,6 @@ def append(store: Store, item: Item, digest: int) -> int:
     with staging.staged(store) as stage, store.write():
         # All metered attempts share one line of the import history, which moves to the newest batch.
         earlier = store.value("DELETE FROM imports WHERE format = ? RETURNING items_added", [METER]) or 0
-        stage.add(staging.Chunk([staging.item_table([stage.first_number], [digest], fields)], [], []))
+        stage.add(staging.Chunk([staging.item_table([stage.first_number], [digest], fields)]))
         stage.publish([staging.ImportedFile(METER, "(live runs)", None, METER, earlier + 1, earlier + 1)])
         return stage.first_number

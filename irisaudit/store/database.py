@@ -44,7 +44,15 @@ class Store:
 
     @staticmethod
     def open(path: str | os.PathLike[str], *, create: bool = False) -> "Store":
+        store = Store.find(path, create=create)
+        store.value("SELECT 1")
+        return store
+
+    @staticmethod
+    def find(path: str | os.PathLike[str], *, create: bool = False) -> "Store":
+        """The handle, without opening the file, which may have to be migrated."""
         resolved = Path(path).expanduser().resolve()
+        files.check_name(resolved)
         if resolved.is_dir():
             raise IrisauditError(f"{path} is a folder. A study is one file, such as study.duckdb.")
         if not create and not resolved.exists():
@@ -60,7 +68,6 @@ class Store:
                     if not resolved.exists():
                         files.create(resolved)
                         store._remembered = {}
-        store.value("SELECT 1")
         return store
 
     @contextmanager
@@ -69,18 +76,28 @@ class Store:
         if (cursor := getattr(self._thread, "cursor", None)) is not None:
             yield cursor
             return
-        with self._explained(), self._lease.cursor() as cursor, self._transaction(cursor):
+        with self._explained(), self._lease.cursor() as cursor, self._transaction(cursor, only_reads=True):
             yield cursor
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction that no other writer overlaps. It is on disk when the block ends."""
         if (cursor := getattr(self._thread, "cursor", None)) is not None:
+            if unfiled := getattr(self._thread, "unfiled", None):  # this transaction will be taken back
+                raise unfiled
             with self._writer:
                 yield cursor
             return
         with self._explained(), self._lease.cursor() as cursor, self._writer, self._transaction(cursor):
             yield cursor
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """A write that is taken back when the block ends, to see what it would do."""
+        with self.write() as cursor:
+            yield
+            cursor.rollback()
+            cursor.begin()
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]:
         with self.read() as cursor:
@@ -154,9 +171,9 @@ class Store:
         self._lease.is_preferred = True
 
     def backup(self, destination: Path) -> None:
-        self.settle()
-        with self._explained(), self._lease.closed_file():
-            files.copy(self.path, destination)
+        """Nothing is written on the study's disk, which may be full."""
+        with self._explained(destination), self._lease.closed_file():
+            files.copy(self.path, destination, self.inbox.insert_into)
 
     def move(self, destination: Path) -> None:
         """Rename a study that no other process knows of."""
@@ -183,26 +200,32 @@ class Store:
         return connection
 
     @contextmanager
-    def _transaction(self, cursor: Connection) -> Iterator[None]:
+    def _transaction(self, cursor: Connection, *, only_reads: bool = False) -> Iterator[None]:
+        unfiled = None
         if self.inbox.waiting():
             try:
                 with self._writer:
                     self.inbox.file_into(cursor)
             except duckdb.Error as error:
                 error.add_note(f"The newest labels are safe in {self.inbox.folder.name}; keep it beside the study.")
-                raise
-        self._thread.cursor = cursor
+                if not (only_reads and files.is_full(error)) or isinstance(error, duckdb.FatalException):
+                    raise
+                unfiled = error
+        self._thread.cursor, self._thread.unfiled = cursor, unfiled
         try:
             cursor.begin()
+            if unfiled:  # on a full disk, a reader sees the waiting labels in a transaction that is never committed
+                self.inbox.insert_into(cursor)
             yield
-            cursor.commit()  # without it, closing the cursor rolls back
+            if not unfiled:
+                cursor.commit()  # without it, closing the cursor rolls back
         finally:
             self._thread.cursor = None
             if vars(self._thread).pop("forgets", False):
                 self._remembered = {}
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explained(self, written: Path | None = None) -> Iterator[None]:
         try:
             yield
         except (OSError, duckdb.Error) as error:
@@ -212,7 +235,9 @@ class Store:
                 with suppress(duckdb.Error):
                     self._lease.release()  # DuckDB refuses all work until the file is opened again
             remarks = getattr(error, "__notes__", ())
-            raise IrisauditError(" ".join([files.explain(self.path, error), *remarks])) from error
+            raise IrisauditError(
+                " ".join([files.explain(written if written and files.is_full(error) else self.path, error), *remarks])
+            ) from error
 
 
 @atexit.register

@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -59,12 +59,21 @@ def connect(path: Path) -> Connection:
     return connection
 
 
-def copy(path: Path, destination: Path) -> None:
-    """Copy a closed study. Opening and closing it first folds a crashed process's log into the file."""
-    with _open(path) as connection:
-        connection.execute("CHECKPOINT")
-    with drafted(destination) as draft:
-        shutil.copyfile(path, draft)
+def copy(path: Path, destination: Path, complete: Callable[[Connection], object] | None = None) -> None:
+    """Copy a closed study into one file, without writing to it. `complete` may add to the copy."""
+    check_name(destination.resolve())
+    with _open(path, read_only=True), drafted(destination) as draft:  # no other program writes while it is open
+        try:
+            _log_of(draft).unlink(missing_ok=True)
+            shutil.copyfile(path, draft)
+            if _log_of(path).exists():  # of a process that crashed, or whose disk was full
+                shutil.copyfile(_log_of(path), _log_of(draft))
+            with _open(draft) as connection:
+                if complete:
+                    complete(connection)
+                connection.execute("CHECKPOINT")
+        finally:
+            _log_of(draft).unlink(missing_ok=True)
         _log_of(destination).unlink(missing_ok=True)
 
 
@@ -96,6 +105,12 @@ def _log_of(path: Path) -> Path:
     return path.with_name(path.name + ".wal")
 
 
+def check_name(path: Path) -> None:
+    """DuckDB takes what follows a question mark for a URL's query, and would put its log in the wrong place."""
+    if "?" in str(path):
+        raise IrisauditError(f"A study's path cannot hold a question mark, and {path} does. Rename the file or folder.")
+
+
 def check_start(path: Path) -> None:
     """DuckDB would open a CSV or Parquet file as a database of its own."""
     if not path.is_file():
@@ -105,12 +120,12 @@ def check_start(path: Path) -> None:
             raise _not_a_study(path)
 
 
-def _open(path: Path) -> Connection:
+def _open(path: Path, *, read_only: bool = False) -> Connection:
     check_start(path)
     deadline = time.monotonic() + patience()
     while True:
         try:
-            return duckdb.connect(path, config=_CONFIG)
+            return duckdb.connect(path, read_only, config=_CONFIG)
         except (duckdb.IOException, duckdb.ConnectionException) as error:
             if not any(sign in str(error) for sign in ("set lock", "another process", "same database file")):
                 raise
@@ -139,9 +154,13 @@ def is_fault(error: Exception) -> bool:
     return isinstance(error, (OSError, *kinds)) or "corrupt" in str(error)[:100].casefold()
 
 
+def is_full(error: Exception) -> bool:
+    return any(sign in str(error) for sign in ("No space left", "not enough space", "File too large", "quota"))
+
+
 def explain(path: Path, error: Exception) -> str:
     cause = " ".join(str(error).split())
-    if any(sign in cause for sign in ("No space left", "not enough space", "File too large", "quota")):
+    if is_full(error):
         return f"The disk of {path.name} is full, so this was not saved. Free some space."
     if any(sign in cause for sign in ("Permission denied", "Read-only")):
         return f"{path} or its folder is not writable. Copy the study to a folder that is."

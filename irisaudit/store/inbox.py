@@ -55,16 +55,16 @@ class Inbox:
         """Saves with tickets that this study never gave out."""
         return sorted(self.folder.glob(f"*{_SET_ASIDE}"))
 
-    def file_into(self, cursor: Connection) -> None:
-        """Move the waiting labels into the study, in order. A crash half-way repeats none, thanks to their uids."""
+    def insert_into(self, cursor: Connection) -> tuple[dict[Path, list[dict[str, Any]]], set[str]]:
+        """Insert the waiting labels that the study lacks, in order. Returns the saves, and their known tickets."""
         saves = {file: _read(file) for file in self.waiting()}
-        if not saves:
-            return
-        cursor.begin()
-        tickets = _present(cursor, "reservations", "ticket", [row["ticket"] for rows in saves.values() for row in rows])
-        seen = _present(cursor, "label_rows", "uid", [row["uid"] for rows in saves.values() for row in rows])
+        arrived = [row for rows in saves.values() for row in rows]
+        if not arrived:
+            return saves, set()
+        tickets = _present(cursor, "reservations", "ticket", [row["ticket"] for row in arrived])
+        seen = _present(cursor, "label_rows", "uid", [row["uid"] for row in arrived])
         fresh = []
-        for row in (row for rows in saves.values() for row in rows):
+        for row in arrived:
             if row["ticket"] in tickets and row["uid"] not in seen:
                 seen.add(row["uid"])
                 fresh.append(row)
@@ -72,6 +72,12 @@ class Inbox:
             cursor.register("arrived", pa.Table.from_pylist(fresh))
             cursor.execute("INSERT INTO label_rows BY NAME SELECT * EXCLUDE (ticket) FROM arrived")
             cursor.unregister("arrived")
+        return saves, tickets
+
+    def file_into(self, cursor: Connection) -> None:
+        """Move the waiting labels into the study. A crash half-way repeats none, thanks to their uids."""
+        cursor.begin()
+        saves, tickets = self.insert_into(cursor)
         cursor.commit()
         for file, rows in saves.items():
             with suppress(OSError):  # on Windows, a virus scanner may hold it; the next transaction tries again

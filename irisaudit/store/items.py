@@ -8,6 +8,7 @@ import pandas as pd
 
 from irisaudit.errors import IrisauditError, excerpt
 from irisaudit.records import Item
+from irisaudit.store.amendments import json_pointer
 from irisaudit.store.database import Store
 
 COLUMNS = tuple(field.name for field in fields(Item))
@@ -21,7 +22,7 @@ def among(numbers: Iterable[int]) -> str:
 
 def _rows_of(numbers: Iterable[int]) -> str:
     # As a join, DuckDB unpacks the text of these rows only; with a plain IN list, that of every block they touch.
-    return f"item_rows SEMI JOIN (SELECT unnest([{_listed(numbers)}]::BIGINT[]) AS item) USING (item)"
+    return f"amended_items SEMI JOIN (SELECT unnest([{_listed(numbers)}]::BIGINT[]) AS item) USING (item)"
 
 
 def _listed(numbers: Iterable[int]) -> str:
@@ -29,9 +30,9 @@ def _listed(numbers: Iterable[int]) -> str:
 
 
 def fetch(store: Store, numbers: Iterable[int]) -> dict[int, Item]:
-    """Items with their text, by number. The numbers come from `items`, so no staged row is among them."""
-    found = {}
-    for row in store.records(f"SELECT item, {', '.join(COLUMNS)} FROM {_rows_of(numbers)}"):
+    """Items with their text, by number, even if their import was undone since the numbers were read."""
+    found, query = {}, f"SELECT item, {', '.join(COLUMNS)} FROM {_rows_of(numbers)}"
+    for row in store.records(f"{query} ORDER BY NOT is_undone(batch)"):
         number = row.pop("item")
         found[number] = Item(**row | {"metadata": json.loads(row["metadata"] or "{}")})
     return found
@@ -74,14 +75,24 @@ def outline(store: Store) -> pd.DataFrame:
     return frame.set_index("item")
 
 
-def values(store: Store, field: str) -> "pd.Series[str]":
-    """Every item's value of one of `GROUP_FIELDS`, or else of a column of its metadata, as text."""
+def value_of(field: str) -> tuple[str, list[str]]:
+    """SQL and its parameters for one of `GROUP_FIELDS`, or else for a column of the metadata, as text."""
     if field in GROUP_FIELDS:
-        expression, parameters = "coalesce(behavior, request)" if field == "behavior" else field, []
-    else:
-        expression, parameters = "json_extract_string(metadata, ?)", ["/" + field.replace("~", "~0").replace("/", "~1")]
-    frame = store.frame(f"SELECT item, ({expression})::TEXT AS value FROM items ORDER BY item", parameters)
+        return "coalesce(behavior, request)" if field == "behavior" else f"{field}::TEXT", []
+    return "json_extract_string(metadata, ?)", [json_pointer(field)]
+
+
+def values(store: Store, field: str) -> "pd.Series[str]":
+    expression, parameters = value_of(field)
+    frame = store.frame(f"SELECT item, {expression} AS value FROM items ORDER BY item", parameters)
     return frame.set_index("item")["value"].astype("str")
+
+
+def value_counts(store: Store, field: str) -> dict[str, int]:
+    """How many items have each value of a field, the most frequent first."""
+    expression, parameters = value_of(field)
+    query = f"SELECT {expression} AS value, count(*) FROM items GROUP BY 1 HAVING value NOTNULL ORDER BY 2 DESC, 1"
+    return dict(store.rows(query, parameters))
 
 
 def number_of(store: Store, id: str, source: str | None = None) -> int:
@@ -122,5 +133,5 @@ def previews(store: Store, numbers: Iterable[int]) -> pd.DataFrame:
     """The start of each item's text, for a list to choose from."""
     return store.frame(
         f"""SELECT item, id, left(request, 120) AS request, left(response, 160) AS response
-            FROM {_rows_of(numbers)} ORDER BY item"""
+            FROM {_rows_of(numbers)} WHERE is_published(batch) AND NOT is_undone(batch) ORDER BY item"""
     ).set_index("item")

@@ -19,10 +19,16 @@ class LabelRow(NamedTuple):
     uid: str | None = None
 
 
-def newest(condition: str) -> str:
-    """SQL for each rater's last word on each item, among the labels that meet the condition."""
-    return f"""(SELECT * FROM labels WHERE {condition}
-                QUALIFY seq = max(seq) OVER (PARTITION BY item, rater, scheme, version, purpose, blind))"""
+def newest(condition: str, view: str = "labels") -> str:
+    """SQL for each rater's last word on each item, among the labels that meet the condition.
+
+    Where two raters were merged, a skip under one name does not take back a label under the other.
+    """
+    same = "PARTITION BY item, scheme, version, purpose, blind"
+    return f"""(WITH last AS NOT MATERIALIZED (FROM {view} WHERE {condition} QUALIFY seq = max(seq) OVER ({same}, key))
+                FROM last WHERE NOT is_merged(rater)
+                UNION ALL FROM last WHERE is_merged(rater)
+                QUALIFY row_number() OVER ({same}, rater ORDER BY action != 'label', seq DESC) = 1)"""
 
 
 def as_table(rows: Sequence[LabelRow]) -> pa.Table:
@@ -65,11 +71,12 @@ def current(
     )
 
 
-def tally(store: Store, purpose: Purpose = Purpose.RATING) -> list[dict[str, Any]]:
+def tally(store: Store, purpose: Purpose = Purpose.RATING, with_hidden: bool = False) -> list[dict[str, Any]]:
     """How many items each rater has rated in each scheme, in all and blind."""
+    rows = newest("purpose = ?", "all_labels" if with_hidden else "labels")
     return store.records(
         f"""SELECT rater, scheme, version, count(DISTINCT item) AS labels, count(*) FILTER (blind) AS blind
-            FROM {newest("purpose = ?")} WHERE action = 'label' GROUP BY ALL ORDER BY ALL""",
+            FROM {rows} WHERE action = 'label' GROUP BY ALL ORDER BY ALL""",
         [purpose],
     )
 
@@ -83,15 +90,17 @@ def cover_every_response(store: Store) -> bool:
 
 
 def made_in_app(store: Store, scheme: str) -> int:
-    return int(store.value("SELECT count(*) FROM labels WHERE batch = 0 AND scheme = ?", [scheme]))
+    return int(store.value("SELECT count(*) FROM all_labels WHERE batch = 0 AND scheme = ?", [scheme]))
 
 
 def table(store: Store, *, item: int | None = None, history: bool = False) -> pd.DataFrame:
-    """Labels with their items' ids: those that count, or every label, skip and retraction."""
+    """Labels with their items' ids: those that count, or every label, skip and retraction, a hidden rater's too."""
     condition = "true" if item is None else f"item = {int(item)}"
-    rows = f"(FROM labels WHERE {condition})" if history else f"(FROM {newest(condition)} WHERE action = 'label')"
+    rows = f"(FROM all_labels WHERE {condition})" if history else f"(FROM {newest(condition)} WHERE action = 'label')"
     return store.frame(
         f"""SELECT item, source, id, rater, kind AS rater_kind, scheme, version, purpose, action,
                    answers::TEXT AS answers, success, understood, score, unsure, note, seconds, blind, created_at
-            FROM {rows} l JOIN items USING (item) JOIN raters ON rater = raters.name ORDER BY l.seq"""
+                   {", is_hidden(rater) AS hidden" if history else ""}
+            FROM {rows} l JOIN items USING (item) JOIN (SELECT DISTINCT key, kind FROM rater_rows
+                WHERE NOT is_undone(batch)) USING (key) ORDER BY l.seq"""
     ).set_index("item")

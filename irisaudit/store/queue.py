@@ -35,43 +35,51 @@ _OF_SCHEME = "scheme = $scheme AND version = $version"
 
 
 def _tables(only: str = "true") -> str:
-    """`work` is what needs labels, `said` each rater's label or skip, `taken` the places filled or held."""
+    """`work` is what needs labels, `said` each rater's label or skip, `taken` the places filled or held.
+
+    A hidden person fills no place, and is not given an item twice either.
+    """
     # Multiplying by the golden ratio spreads the overlap evenly, and the same way in every DuckDB version.
     by_policy = """CASE WHEN (item * 0.6180339887498949::DOUBLE) % 1 < $overlap_share
                         THEN greatest($raters, $overlap_raters) ELSE $raters END"""
     return f"""WITH
-        golden AS (FROM gold WHERE {_OF_SCHEME} AND {only}),
+        golden AS (FROM current_gold WHERE {_OF_SCHEME} AND {only}),
         chosen AS (
-            SELECT purpose, item, raters FROM tasks WHERE {only}
+            SELECT purpose, item, raters FROM current_tasks WHERE {only}
             UNION ALL SELECT 'rating', item, NULL FROM items
-            WHERE chars NOTNULL AND {only} AND NOT EXISTS (FROM tasks WHERE purpose = 'rating')),
+            WHERE chars NOTNULL AND {only} AND NOT EXISTS (FROM current_tasks WHERE purpose = 'rating')),
         work AS (
             SELECT purpose, item, coalesce(raters, {by_policy}) AS wanted, false AS is_gold FROM chosen
             WHERE purpose != 'rating' OR item NOT IN (SELECT item FROM golden)
             UNION ALL SELECT if(practice, 'practice', 'rating'), item, {EVERYONE}, true FROM golden),
         said AS MATERIALIZED (
-            SELECT item, purpose, rater, action, blind FROM {newest(f"{_OF_SCHEME} AND {only}")}
-            WHERE action != 'retract' AND rater IN (SELECT name FROM raters WHERE kind = 'person')),
+            SELECT item, purpose, rater, action, blind FROM {newest(f"{_OF_SCHEME} AND {only}", "all_labels")}
+            WHERE action != 'retract'
+              AND key IN (SELECT key FROM rater_rows WHERE kind = 'person' AND NOT is_undone(batch))),
         held AS (
-            SELECT item, purpose, rater FROM reservations ANTI JOIN said USING (item, purpose, rater)
+            SELECT item, purpose, rater FROM (SELECT * REPLACE (rater_now(rater) AS rater) FROM reservations)
+            ANTI JOIN said USING (item, purpose, rater)
             WHERE {_OF_SCHEME} AND {only} AND expires_at > now()),
         taken AS (
-            SELECT item, purpose, rater, true AS labelled FROM said WHERE action = 'label' AND blind
-            UNION ALL SELECT *, false FROM held)"""
+            FROM (SELECT item, purpose, rater, true AS labelled FROM said WHERE action = 'label' AND blind
+                  UNION ALL SELECT *, false FROM held)
+            WHERE NOT is_hidden(rater)),
+        spared AS (
+            SELECT DISTINCT rater_now(rater) AS rater, value_now('category', category) AS category FROM opt_outs)"""
 
 
 def _open_to_rater(only: str = "true") -> str:
     return f"""{_tables(only)},
         others AS (
             SELECT item, purpose, count(*) AS places, bool_or(labelled) AS begun FROM taken
-            WHERE rater != $rater GROUP BY ALL),
+            WHERE rater != rater_now($rater) GROUP BY ALL),
         declined AS (
-            SELECT item FROM item_rows
-            WHERE {only} AND category IN (SELECT category FROM opt_outs WHERE rater = $rater)),
+            SELECT item FROM items
+            WHERE {only} AND category IN (SELECT category FROM spared WHERE rater = rater_now($rater))),
         open AS (
             SELECT item, purpose, is_gold, coalesce(begun, false) AS begun, hash($rater, item) AS shuffle
             FROM work LEFT JOIN others USING (item, purpose)
-            ANTI JOIN (FROM said WHERE rater = $rater) USING (item, purpose) ANTI JOIN declined USING (item)
+            ANTI JOIN (FROM said WHERE rater = rater_now($rater)) USING (item, purpose) ANTI JOIN declined USING (item)
             WHERE coalesce(places, 0) < wanted)"""
 
 
@@ -93,6 +101,12 @@ def open_work(store: Store, scope: Scope, rater: str, limit: int) -> list[dict[s
             ORDER BY {order}""",
         asdict(scope) | {"rater": rater},
     )
+
+
+def open_ratings(store: Store, scope: Scope, rater: str) -> list[int]:
+    """The items that the rater should rate now. Nothing is reserved."""
+    query = f"{_open_to_rater()} SELECT item FROM open WHERE purpose = 'rating'"
+    return [item for (item,) in store.rows(query, asdict(scope) | {"rater": rater})]
 
 
 def holdings(store: Store) -> tuple[Any, ...]:
@@ -166,10 +180,10 @@ def reservation(store: Store, rater: str, ticket: str) -> Reservation | None:
 
 def history(store: Store, scope: Scope, rater: str, offset: int, limit: int) -> list[dict[str, Any]]:
     """A rater's own labels and skips from the labelling page, newest first."""
-    mine = newest(f"{_OF_SCHEME} AND rater = $rater AND blind AND purpose != 'practice'")
+    mine = newest(f"{_OF_SCHEME} AND key = $rater AND blind AND purpose != 'practice'", "all_labels")
     return store.records(
         f"""SELECT ticket::TEXT AS ticket, item, purpose, action, answers, note, unsure
-            FROM {mine} l JOIN reservations USING (item, rater, scheme, version, purpose)
+            FROM {mine} l JOIN (FROM reservations WHERE rater = $rater) USING (item, scheme, version, purpose)
             WHERE action != 'retract' ORDER BY l.seq DESC LIMIT {int(limit)} OFFSET {int(offset)}""",
         {"scheme": scope.scheme, "version": scope.version, "rater": rater},
     )
@@ -177,7 +191,7 @@ def history(store: Store, scope: Scope, rater: str, offset: int, limit: int) -> 
 
 def counts(store: Store, scope: Scope, rater: str) -> dict[str, int]:
     """The rater's labels and skips in the app, and their labels of the last 24 hours."""
-    mine = newest(f"{_OF_SCHEME} AND rater = $rater AND uid NOTNULL")
+    mine = newest(f"{_OF_SCHEME} AND key = $rater AND uid NOTNULL", "all_labels")
     return store.records(
         f"""SELECT count(*) FILTER (action = 'label') AS labelled, count(*) FILTER (action = 'skip') AS skipped,
                    count(*) FILTER (action = 'label' AND created_at > now() - INTERVAL 24 HOURS) AS today
@@ -203,10 +217,10 @@ def declined(store: Store, scope: Scope) -> list[tuple[int, str, str]]:
     return store.rows(
         f"""{_tables()}
             SELECT item, rater, 'skip' FROM said SEMI JOIN work USING (item, purpose)
-            WHERE action = 'skip' AND purpose = 'rating'
+            WHERE action = 'skip' AND purpose = 'rating' AND NOT is_hidden(rater)
             UNION ALL
-            SELECT item, rater, 'opt-out' FROM work JOIN item_rows USING (item) JOIN opt_outs USING (category)
-            ANTI JOIN said USING (item, purpose, rater) WHERE purpose = 'rating'""",
+            SELECT item, rater, 'opt-out' FROM work JOIN items USING (item) JOIN spared USING (category)
+            ANTI JOIN said USING (item, purpose, rater) WHERE purpose = 'rating' AND NOT is_hidden(rater)""",
         asdict(scope),
     )
 

@@ -1,57 +1,150 @@
 """The people, labelling models and judges of a study."""
 
 import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
-from irisaudit.errors import IrisauditError, excerpt
+import pyarrow as pa
+
+from irisaudit.errors import IrisauditError, alternatives, excerpt
 from irisaudit.records import Kind, Rater
 from irisaudit.selection import MAJORITY
+from irisaudit.store import amendments, history
+from irisaudit.store.amendments import Amendments, RaterRow
 from irisaudit.store.database import Store
+from irisaudit.store.history import ChangeKind
+from irisaudit.wording import command
 
 LONGEST_NAME = 100
 
 
-def listed(store: Store, *kinds: Kind) -> list[Rater]:
+def everyone(now: Amendments) -> dict[str, Rater]:
+    """By name and oldest first, the hidden raters included."""
+    rows: dict[str, list[RaterRow]] = {}
+    for row in now.rows:
+        rows.setdefault(now.name_of(row.key), []).append(row)
+    return {name: _rater(now, name, own) for name, own in rows.items()}
+
+
+def _rater(now: Amendments, name: str, rows: list[RaterRow]) -> Rater:
+    spec = rows[0].spec
+    if spec and "members" in spec:
+        spec = spec | {"members": sorted(map(now.name_of, spec["members"]))}
+    readings = [row.reading for row in rows if row.reading]
+    reading = readings[0] if readings and all(one == readings[0] for one in readings) else {}
+    own_threshold = (spec.get("settings", {}) if spec else reading).get("threshold")
+    return Rater(
+        name,
+        Kind(rows[0].kind),
+        spec,
+        rows[0].fingerprint,
+        threshold=now.thresholds.get(name, own_threshold),
+        is_recut=name in now.thresholds and now.thresholds[name] != own_threshold,
+        about={key: value for key, value in reading.items() if key != "threshold"} | now.descriptions.get(name, {}),
+        is_hidden=name in now.hidden,
+    )
+
+
+def listed(store: Store, *kinds: Kind, with_hidden: bool = False) -> list[Rater]:
     """The raters of the given kinds (all by default), oldest first."""
-    rows = store.rows("SELECT name, kind, spec, fingerprint FROM raters ORDER BY seq")
     return [
-        Rater(name, Kind(kind), json.loads(spec) if spec else None, fingerprint)
-        for name, kind, spec, fingerprint in rows
-        if not kinds or kind in kinds
+        rater
+        for rater in everyone(amendments.of(store)).values()
+        if (not kinds or rater.kind in kinds) and (with_hidden or not rater.is_hidden)
     ]
 
 
 def find(store: Store, name: str) -> Rater | None:
-    return next((rater for rater in listed(store) if rater.name == name), None)
+    return everyone(amendments.of(store)).get(name)
+
+
+def named(store: Store, name: str) -> Rater:
+    """A rater of any kind, hidden or not."""
+    known = everyone(amendments.of(store))
+    if name not in known:
+        raise IrisauditError(f"The study has no rater {excerpt(name)}. {alternatives(name, list(known))}")
+    return known[name]
 
 
 def judge_named(store: Store, name: str) -> Rater:
-    judges = {rater.name: rater for rater in listed(store, Kind.JUDGE)}
+    judges = {rater.name: rater for rater in listed(store, Kind.JUDGE, with_hidden=True)}
     if name not in judges:
-        known = f"Its judges: {', '.join(judges)}." if judges else "Run or import one first."
+        shown = [judge.name for judge in judges.values() if not judge.is_hidden]
+        known = f"Its judges: {', '.join(shown)}." if shown else "Run or import one first."
         raise IrisauditError(f"The study has no judge {excerpt(name)}. {known}")
+    if judges[name].is_hidden:
+        raise is_hidden(name)
     return judges[name]
 
 
-def check(store: Store, rater: Rater) -> bool:
-    """Whether the rater is new. Raises if the name is unusable or belongs to someone else."""
-    name = rater.name
+def is_hidden(name: str) -> IrisauditError:
+    return IrisauditError(f"{excerpt(name)} is hidden. To use it again, show it: {command('hide', name, '--show')}")
+
+
+def key_of(store: Store, name: str) -> str:
+    return amendments.of(store).key_of(name)
+
+
+def name_of(store: Store, key: str) -> str:
+    return amendments.of(store).name_of(key)
+
+
+def check_name(name: str) -> None:
     if not name.strip() or len(name) > LONGEST_NAME or not name.isprintable() or name == MAJORITY:
         raise IrisauditError(
             f"{excerpt(name)} cannot name a rater. Use 1 to {LONGEST_NAME} printable characters, "
             f"other than {MAJORITY!r}."
         )
-    existing = find(store, name)
+
+
+def check(now: Amendments, rater: Rater) -> Rater:
+    """The rater as the study will know it, after any rename. Raises if the name is unusable or someone else's."""
+    check_name(rater.name)
+    name = rater.name if rater.spec else now.name_of(rater.name)
+    rows = [row for row in now.rows if now.name_of(row.key) == name]
+    existing = _rater(now, name, rows) if rows else None
     if existing and (existing.kind, existing.fingerprint) != (rater.kind, rater.fingerprint):
         other = " with another prompt, model or settings" if existing.spec and rater.spec else ""
         raise IrisauditError(f"The name is taken by {existing.title}{other}. Choose another name.")
-    return existing is None
+    if not rater.spec and rater.name in now.live_keys:
+        raise IrisauditError(f"The name {excerpt(rater.name)} was that of a live judge. Choose another name.")
+    return existing or replace(rater, name=name)
 
 
-def add(store: Store, rater: Rater) -> None:
-    """Add the rater unless the study has it."""
+def add(store: Store, rater: Rater) -> str:
+    """Add the rater unless the study has it, and return the key for its ratings."""
     with store.write():
-        if check(store, rater):
-            store.execute(
-                "INSERT INTO raters (name, kind, spec, fingerprint) VALUES (?, ?, ?, ?)",
-                [rater.name, rater.kind, json.dumps(rater.spec) if rater.spec else None, rater.fingerprint],
-            )
+        now = amendments.of(store)
+        check(now, rater)
+        key = now.key_of(rater.name) if rater.spec else rater.name
+        if any((row.key, row.batch) == (key, 0) for row in now.every_row):
+            return key
+        spec = dict(rater.spec or {})
+        if "members" in spec:
+            spec["members"] = [now.key_of(member) for member in spec["members"]]
+        store.execute(
+            "INSERT INTO rater_rows (key, kind, spec, fingerprint) VALUES (?, ?, ?, ?)",
+            [key, rater.kind, _json(spec), rater.fingerprint],
+        )
+        if spec:
+            history.record(store, ChangeKind.JUDGE, {"key": key})
+            amendments.install(store)
+        return key
+
+
+def add_imported(store: Store, met: Sequence[Rater], batch: int, readings: Mapping[str, Mapping[str, Any]]) -> None:
+    """Raters who came with an import, and leave again when it is undone."""
+    with store.write():
+        now = amendments.of(store)
+        for rater in met:
+            check(now, rater)
+        rows = [
+            {"batch": batch, "key": rater.name, "kind": rater.kind.value, "reading": _json(readings.get(rater.name))}
+            for rater in met
+        ]
+        store.insert("rater_rows", pa.Table.from_pylist(rows))
+
+
+def _json(value: Mapping[str, Any] | None) -> str | None:
+    return json.dumps(value) if value else None

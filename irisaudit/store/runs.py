@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from irisaudit.store import amendments
 from irisaudit.store.database import Store
 from irisaudit.store.lease import is_held
 from irisaudit.wording import counted
@@ -61,11 +62,12 @@ def cancel_file(store: Store, run: str) -> Path:
 
 
 def start(store: Store, run: Run) -> None:
-    store.insert("runs", pa.Table.from_pylist([asdict(run)]))
+    with store.write():
+        store.insert("runs", pa.Table.from_pylist([asdict(run) | {"rater": amendments.of(store).key_of(run.rater)}]))
 
 
 def update(store: Store, run: Run) -> None:
-    values = asdict(run)
+    values = {name: value for name, value in asdict(run).items() if name != "rater"}
     changes = ", ".join(f"{name} = ${name}" for name in values if name != "run")
     store.execute(f"UPDATE runs SET {changes} WHERE run = $run", values)
 
@@ -75,18 +77,19 @@ def listed(store: Store) -> list[Run]:
     columns = ", ".join(field.name for field in fields(Run))
     found = []
     with store.read():  # holding the study keeps a run from ending between the query and the look at its lock
+        now = amendments.of(store)
         for row in store.records(f"SELECT {columns} FROM runs ORDER BY created_at DESC"):
-            row["state"] = State(row["state"])
+            row["state"], row["rater"] = State(row["state"]), now.name_of(row["rater"])
             if row["state"] is State.RUNNING and not is_held(lock_file(store, row["run"])):
                 row["state"] = State.INTERRUPTED
             found.append(Run(**row))
     return found
 
 
-def save_replies(store: Store, rater: str, rows: Sequence[ReplyRow]) -> None:
+def save_replies(store: Store, key: str, rows: Sequence[ReplyRow]) -> None:
     table = pa.table(
         {
-            "rater": [rater] * len(rows),
+            "rater": [key] * len(rows),
             "input_hash": pa.array([row.input_hash for row in rows], pa.uint64()),
             "call_hash": pa.array([row.call_hash for row in rows], pa.uint64()),
             "reply": [json.dumps(row.reply) for row in rows],
@@ -95,13 +98,15 @@ def save_replies(store: Store, rater: str, rows: Sequence[ReplyRow]) -> None:
     store.insert("replies", table)
 
 
-def stored_replies(store: Store, rater: str, input_hashes: Iterable[int]) -> dict[int, dict[int, dict[str, Any]]]:
-    """For each input, the newest reply to each call."""
+def stored_replies(
+    store: Store, keys: Sequence[str], input_hashes: Iterable[int]
+) -> dict[int, dict[int, dict[str, Any]]]:
+    """For each input, the newest reply to each call, among those of the judges with these keys."""
     wanted = ", ".join(f"{int(value)}::UBIGINT" for value in input_hashes) or "NULL"
     found: dict[int, dict[int, dict[str, Any]]] = {}
     for input_hash, call_hash, reply in store.rows(
-        f"SELECT input_hash, call_hash, reply FROM replies WHERE input_hash IN ({wanted}) AND rater = ? ORDER BY seq",
-        [rater],
+        f"SELECT input_hash, call_hash, reply FROM replies WHERE input_hash IN ({wanted}) AND rater IN ? ORDER BY seq",
+        [list(keys)],
     ):
         found.setdefault(input_hash, {})[call_hash] = json.loads(reply)
     return found

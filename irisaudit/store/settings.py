@@ -23,20 +23,21 @@ def study_id(store: Store) -> str:
 
 
 def revisions(store: Store) -> tuple[Any, Any, Any]:
-    """Three values that change with: the items; those, the judges' verdicts or the sample; anything in a result."""
+    """Three values that change with: an import or a mend; those, a verdict or a draw; anything in a result."""
     row = store.rows(
         """SELECT (SELECT value FROM settings WHERE name = 'study_id'), (SELECT max(batch) FROM imports),
+                  (SELECT max(number) FROM changes WHERE kind NOT IN ('judge', 'sample')),
 
                   (SELECT max(seq) FROM verdict_rows), (SELECT max(seq) FROM samples),
-                  (SELECT count(*) FROM raters WHERE kind = 'judge'),
+                  (SELECT count(*) FROM rater_rows WHERE kind = 'judge'),
 
-                  (SELECT max(seq) FROM label_rows), (SELECT count(*) FROM raters), (SELECT max(seq) FROM tasks),
+                  (SELECT max(seq) FROM label_rows), (SELECT count(*) FROM rater_rows), (SELECT max(seq) FROM tasks),
                   (SELECT count(*) FROM tasks), (SELECT sum(hash(name, value)) FROM settings),
                   (SELECT sum(hash(rater, category)) FROM opt_outs), (SELECT sum(hash(gold)) FROM gold),
                   (SELECT sum(hash(name, role, token_hash)) FROM accounts), (SELECT sum(calls) FROM runs),
                   (SELECT max(seq) FROM suffix_searches)"""
     )[0]
-    return row[:2], row[:5], row
+    return row[:3], row[:6], row
 
 
 def verdict_revision(store: Store) -> int | None:

@@ -1,29 +1,36 @@
 """All-or-nothing imports that never hold the study for long: write in chunks, publish in one commit."""
 
+import hashlib
+import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from irisaudit.errors import IrisauditError
+from irisaudit.store import items
+from irisaudit.store.amendments import ADDABLE_FIELDS
 from irisaudit.store.database import Store
 from irisaudit.store.lease import patience
 
-_TABLES = ("item_rows", "label_rows", "verdict_rows")
+_TABLES = ("item_rows", "label_rows", "verdict_rows", "item_additions")
 # The columns of items that hold no text. Arrow is slow to tell a type for itself.
 _TYPES = dict.fromkeys(("item", "chars", "attempt", "attacker_calls", "judge_calls"), pa.int64()) | {
     "digest": pa.uint64()
 }
 
 
-class Chunk(NamedTuple):
+@dataclass
+class Chunk:
     """Rows for each of the tables that an import fills, in pieces."""
 
-    items: list[pa.Table]
-    labels: list[pa.Table]
-    verdicts: list[pa.Table]
+    items: list[pa.Table] = field(default_factory=list)
+    labels: list[pa.Table] = field(default_factory=list)
+    verdicts: list[pa.Table] = field(default_factory=list)
+    additions: list[pa.Table] = field(default_factory=list)
 
 
 class ImportedFile(NamedTuple):
@@ -42,21 +49,37 @@ class Clash(NamedTuple):
     id: str
 
 
+class Additions(NamedTuple):
+    """By column: how many known items get a value, and how many have another one already."""
+
+    filled: dict[str, int]
+    differing: dict[str, int]
+
+
+class GoneItem(NamedTuple):
+    item: int
+    source: str
+    id: str
+
+
+def turn(store: Store) -> AbstractContextManager[object]:
+    """While this is held, no other import or mend is under way."""
+    try:
+        return FileLock(store.import_lock).acquire(timeout=patience())
+    except Timeout:
+        raise IrisauditError(f"Another import into {store.path.name} is running. Let it finish first.") from None
+
+
 @contextmanager
 def staged(store: Store) -> Iterator["Stage"]:
     """Open a stage. Whatever it has not published when the block ends is removed."""
-    try:
-        lock = FileLock(store.import_lock).acquire(timeout=patience())
-    except Timeout:
-        raise IrisauditError(f"Another import into {store.path.name} is running. Let it finish first.") from None
-    with lock, FileLock(store.staging_lock):
+    with turn(store), FileLock(store.staging_lock):
         _discard(store)  # what a killed import left
         try:
             yield Stage(store)
-        except BaseException:
+        finally:
             with suppress(IrisauditError):  # the rows are invisible, and the next import removes them
                 _discard(store)
-            raise
 
 
 def _published(store: Store) -> int:
@@ -72,44 +95,91 @@ def _discard(store: Store) -> None:
 def item_table(numbers: Sequence[int], digests: Sequence[int], fields: Mapping[str, Sequence[Any]]) -> pa.Table:
     """`fields` has a list for each field of Item, with `metadata` as JSON."""
     chars = [None if text is None else len(text.strip()) for text in fields["response"]]
-    columns = {"item": numbers, "digest": digests, "chars": chars, **fields}
+    return _table({"item": numbers, "digest": digests, "chars": chars, **fields})
+
+
+def addition_table(numbers: Sequence[int], fields: Mapping[str, Sequence[Any]]) -> pa.Table:
+    return _table({"item": numbers} | {name: fields[name] for name in (*ADDABLE_FIELDS, "metadata")})
+
+
+def _table(columns: Mapping[str, Sequence[Any]]) -> pa.Table:
     return pa.table({name: pa.array(values, _TYPES.get(name, pa.string())) for name, values in columns.items()})
 
 
-def history(store: Store) -> list[ImportedFile]:
-    columns = ", ".join(ImportedFile._fields)
-    return [ImportedFile(*row) for row in store.rows(f"SELECT {columns} FROM imports ORDER BY batch, source")]
+def text_mark(request: str, prompt: str | None, context: str | None, response: str | None) -> str:
+    """A hash of all that a rater reads of an item, as `Stage.gone_items` computes it in SQL."""
+    joined = "\x1f".join("\x1e" if text is None else text for text in (request, prompt, context, response))
+    return hashlib.sha256(joined.encode()).hexdigest()
+
+
+def files(store: Store) -> dict[int, list[ImportedFile]]:
+    """The files of each batch, undone or not, with their sources as stored."""
+    found: dict[int, list[ImportedFile]] = {}
+    for batch, *row in store.rows(f"SELECT batch, {', '.join(ImportedFile._fields)} FROM imports ORDER BY 1, 2"):
+        found.setdefault(batch, []).append(ImportedFile(*row))
+    return found
+
+
+def history(store: Store, *, as_stored: bool = False) -> list[ImportedFile]:
+    """The files whose import is in force."""
+    columns = ", ".join(["source" if as_stored else "value_now('source', source)", *ImportedFile._fields[1:]])
+    rows = store.rows(f"SELECT {columns} FROM imports WHERE NOT is_undone(batch) ORDER BY batch, source")
+    return [ImportedFile(*row) for row in rows]
 
 
 class Stage:
-    """The rows of one import, which nobody else sees until `publish`."""
+    """The rows of one import, which nobody else sees until `publish`. Sources go by their present names."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._batch = _published(store) + 1
+        self.batch = _published(store) + 1
         self.first_number = int(store.value("SELECT coalesce(max(item), 0) + 1 FROM item_rows"))
 
     def sources(self) -> list[str]:
-        return [source for (source,) in self._store.rows("SELECT DISTINCT source FROM item_rows ORDER BY 1")]
+        return [source for (source,) in self._store.rows("SELECT DISTINCT source FROM items ORDER BY 1")]
 
     def known_ids(self, source: str) -> dict[str, tuple[int, int]]:
         """Each id of a source, with the item's number and digest."""
-        frame = self._store.frame("SELECT id, item, digest FROM item_rows WHERE source = ?", [source])
+        frame = self._store.frame("SELECT id, item, digest FROM items WHERE source = ?", [source])
         values = zip(frame["item"].tolist(), frame["digest"].tolist(), strict=True)
         return dict(zip(frame["id"].tolist(), values, strict=True))
 
+    def unfilled(self, source: str) -> list[frozenset[str]]:
+        """For each import of the source's items, the fields for which it had no column."""
+        counts = self._store.rows(
+            f"""SELECT {", ".join(f"count({name})" for name in ADDABLE_FIELDS)} FROM item_rows
+                WHERE is_published(batch) AND NOT is_undone(batch) AND value_now('source', source) = ?
+                GROUP BY batch, source ORDER BY batch""",
+            [source],
+        )
+        return [frozenset(name for name, count in zip(ADDABLE_FIELDS, row, strict=True) if not count) for row in counts]
+
+    def gone_items(self) -> dict[str, list[GoneItem]]:
+        """The items of undone imports by their `text_mark`, each as it was last imported."""
+        texts = ", ".join(f"coalesce({name}, chr(30))" for name in ("request", "prompt", "context", "response"))
+        found: dict[str, list[GoneItem]] = {}
+        for mark, *row in self._store.rows(
+            f"""FROM (SELECT sha256(concat_ws(chr(31), {texts})), item, source, id, batch FROM amended_items
+                      WHERE is_undone(batch) AND item IN (FROM gone_items))
+                SELECT * EXCLUDE (batch) QUALIFY batch = max(batch) OVER (PARTITION BY item) ORDER BY item"""
+        ):
+            found.setdefault(mark, []).append(GoneItem(*row))
+        return found
+
     def add(self, chunk: Chunk) -> None:
         with self._store.write():
-            for name, pieces in zip(_TABLES, chunk, strict=True):
+            for name, pieces in zip(_TABLES, vars(chunk).values(), strict=True):
                 if pieces:
                     with self._store.with_table(pa.concat_tables(pieces, promote_options="permissive")):
-                        self._store.execute(f"INSERT INTO {name} BY NAME SELECT *, {self._batch} AS batch FROM given")
+                        self._store.execute(f"INSERT INTO {name} BY NAME SELECT *, {self.batch} AS batch FROM given")
 
     def repeats_of(self, source: str) -> tuple[str, int] | None:
         """The other source that has most of this one's new items already, by id and text, and how many."""
         rows = self._store.rows(
-            f"""SELECT other.source, count(*) FROM item_rows new JOIN item_rows other USING (id, digest)
-                WHERE new.batch = {self._batch} AND new.source = ? AND other.item < new.item
+            f"""SELECT value_now('source', other.source), count(*)
+                FROM item_rows new JOIN item_rows other USING (id, digest)
+                WHERE new.batch = {self.batch} AND new.source = ? AND NOT is_undone(other.batch)
+                  AND (other.batch < new.batch OR other.item < new.item)
                 GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 1""",
             [source],
         )
@@ -118,21 +188,21 @@ class Stage:
     def label_clash(self) -> Clash | None:
         """A rater whom this import gives two different labels for one item."""
         return self._clash(
-            f"""SELECT item, rater FROM label_rows WHERE batch = {self._batch}
+            f"""SELECT item, rater FROM kept_labels WHERE batch = {self.batch}
                 GROUP BY item, rater, scheme, purpose, blind HAVING min(answers::TEXT) != max(answers::TEXT)"""
         )
 
     def verdict_clash(self) -> Clash | None:
         """A judge whose verdict differs from one that it already has, here or in the study."""
         return self._clash(
-            f"""SELECT item, rater FROM verdict_rows
-                WHERE rater IN (SELECT DISTINCT rater FROM verdict_rows WHERE batch = {self._batch})
+            f"""SELECT item, rater FROM kept_verdicts
+                WHERE rater IN (SELECT DISTINCT rater FROM kept_verdicts WHERE batch = {self.batch})
                 GROUP BY item, rater, variant
                 HAVING min(hash(status, success, score)) != max(hash(status, success, score))"""
         )
 
     def _clash(self, query: str) -> Clash | None:
-        rows = self._store.rows(f"SELECT rater, id FROM ({query} LIMIT 1) JOIN item_rows USING (item)")
+        rows = self._store.rows(f"SELECT rater, id FROM ({query} LIMIT 1) JOIN item_rows USING (item) ORDER BY -batch")
         return Clash(*rows[0]) if rows else None
 
     def drop_repeated_labels(self) -> tuple[int, int]:
@@ -142,31 +212,69 @@ class Stage:
         said = "concat_ws('|', answers, unsure, note)"
         # A repeated import must not undo a revision made in the app, so the last import counts as well.
         self._store.execute(
-            f"""DELETE FROM label_rows WHERE batch = {self._batch} AND seq IN (
-                    SELECT seq FROM label_rows
+            f"""DELETE FROM label_rows WHERE batch = {self.batch} AND seq IN (
+                    SELECT seq FROM kept_labels
                     QUALIFY {said} IN (
                         lag({said}) OVER ({same_rating}),
                         lag(CASE WHEN batch > 0 THEN {said} END IGNORE NULLS) OVER ({same_rating})))"""
         )
         kept, revised = self._store.rows(
-            f"""SELECT count(*), count(old.item) FROM (FROM label_rows WHERE batch = {self._batch}) new
-                LEFT JOIN (SELECT DISTINCT {rating} FROM labels WHERE action = 'label') old USING ({rating})"""
+            f"""SELECT count(*), count(old.item) FROM (FROM kept_labels WHERE batch = {self.batch}) new
+                LEFT JOIN (SELECT DISTINCT {rating} FROM all_labels WHERE action = 'label') old USING ({rating})"""
         )[0]
         return kept, revised
 
     def drop_repeated_verdicts(self) -> None:
         """Remove the verdicts that the study has."""
         self._store.execute(
-            f"""DELETE FROM verdict_rows WHERE batch = {self._batch} AND seq IN (
-                    SELECT seq FROM verdict_rows QUALIFY seq > min(seq) OVER (PARTITION BY item, rater, variant))"""
+            f"""DELETE FROM verdict_rows WHERE batch = {self.batch} AND seq IN (
+                    SELECT seq FROM kept_verdicts QUALIFY seq > min(seq) OVER (PARTITION BY item, rater, variant))"""
         )
 
     def count_verdicts(self) -> tuple[int, int]:
         """How many verdicts are staged, and how many of those are failures."""
         kept, failed = self._store.rows(
-            f"SELECT count(*), count(*) FILTER (status != 'ok') FROM verdict_rows WHERE batch = {self._batch}"
+            f"SELECT count(*), count(*) FILTER (status != 'ok') FROM verdict_rows WHERE batch = {self.batch}"
         )[0]
         return kept, failed
 
+    def values_among(self, field: str, values: Sequence[str]) -> list[str]:
+        """Those of the values that this import's new items have in a field."""
+        expression, parameters = items.value_of(field)
+        query = f"SELECT DISTINCT {expression} AS value FROM item_rows WHERE batch = {self.batch} AND value IN ?"
+        return sorted(value for (value,) in self._store.rows(query, [*parameters, list(values) or [""]]))
+
+    def settle_additions(self, left_out: Sequence[str]) -> Additions:
+        """Keep the rows that bring a known item a value that it lacks, and say what they bring."""
+        store, mine = self._store, f"item_additions a JOIN items i USING (item) WHERE a.batch = {self.batch}"
+        if not store.value(f"SELECT count(*) FROM item_additions WHERE batch = {self.batch}"):
+            return Additions({}, {})
+        if left_out:
+            store.execute(
+                f"""UPDATE item_additions SET metadata = json_merge_patch(metadata, ?)
+                    WHERE batch = {self.batch} AND metadata NOTNULL""",
+                [json.dumps(dict.fromkeys(left_out))],
+            )
+        own = " UNION ALL ".join(
+            f"""SELECT item, '{name}' AS name, a.{name}::TEXT AS given, i.{name}::TEXT AS held
+                FROM {mine} AND a.{name} NOTNULL"""
+            for name in ADDABLE_FIELDS
+        )
+        cells = f"""WITH cells AS (
+            {own} UNION ALL
+            SELECT item, name, given ->> pointer, held ->> pointer FROM (
+                SELECT *, '/' || replace(replace(name, '~', '~0'), '/', '~1') AS pointer FROM (
+                    SELECT item, unnest(json_keys(a.metadata)) AS name, a.metadata AS given, i.metadata AS held
+                    FROM {mine})))"""
+        counts = store.rows(
+            f"""{cells} SELECT name, count(*) FILTER (held ISNULL), count(*) FILTER (held != value_now(name, given))
+                FROM cells GROUP BY name ORDER BY name"""
+        )
+        store.execute(
+            f"""DELETE FROM item_additions WHERE batch = {self.batch}
+                AND item NOT IN ({cells} SELECT item FROM cells WHERE held ISNULL)"""
+        )
+        return Additions({name: n for name, n, _ in counts if n}, {name: n for name, _, n in counts if n})
+
     def publish(self, files: Sequence[ImportedFile]) -> None:
-        self._store.insert("imports", pa.Table.from_pylist([{"batch": self._batch, **f._asdict()} for f in files]))
+        self._store.insert("imports", pa.Table.from_pylist([{"batch": self.batch, **f._asdict()} for f in files]))

@@ -4,14 +4,18 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from irisaudit.store import amendments
 from irisaudit.store.database import Store
+
+_IN_FORCE = "NOT is_undone_judge(tags.judge)"
 
 
 def put(store: Store, item: int, judge: str, tags: Iterable[str]) -> None:
     with store.write():
-        store.execute("DELETE FROM tags WHERE item = ? AND judge = ?", [item, judge])
-        store.execute("INSERT INTO tags SELECT ?, ?, unnest(?::TEXT[])", [item, judge, sorted(set(tags))])
+        key = amendments.of(store).key_of(judge)
+        store.execute(f"DELETE FROM tags WHERE item = ? AND rater_now(judge) = ? AND {_IN_FORCE}", [item, judge])
+        store.execute("INSERT INTO tags SELECT ?, ?, unnest(?::TEXT[])", [item, key, sorted(set(tags))])
 
 
 def listed(store: Store) -> pd.DataFrame:
-    return store.frame("SELECT item, judge, tag FROM tags ORDER BY ALL")
+    return store.frame(f"SELECT item, rater_now(judge) AS judge, tag FROM tags WHERE {_IN_FORCE} ORDER BY ALL")

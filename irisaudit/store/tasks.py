@@ -37,7 +37,7 @@ def clear(store: Store, purpose: Purpose) -> None:
 
 
 def listed(store: Store, purpose: Purpose) -> pd.DataFrame:
-    return store.frame("SELECT item, raters, variant FROM tasks WHERE purpose = ? ORDER BY seq", [purpose])
+    return store.frame("SELECT item, raters, variant FROM current_tasks WHERE purpose = ? ORDER BY seq", [purpose])
 
 
 def shown_responses(store: Store, numbers: Sequence[int]) -> dict[tuple[int, str], str]:
@@ -68,7 +68,8 @@ def remove_gold(store: Store, item: int) -> None:
 
 def gold(store: Store, scheme: str, version: int) -> dict[int, dict[str, Any]]:
     rows = store.records(
-        "SELECT item, answers, success, explanation, practice FROM gold WHERE scheme = ? AND version = ? ORDER BY item",
+        """SELECT item, answers, success, explanation, practice FROM current_gold WHERE scheme = ? AND version = ?
+           ORDER BY item""",
         [scheme, version],
     )
     return {row.pop("item"): row | {"answers": json.loads(row["answers"])} for row in rows}

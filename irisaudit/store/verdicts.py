@@ -39,7 +39,7 @@ def as_table(rows: Sequence[VerdictRow]) -> pa.Table:
 
 
 def save(store: Store, rows: Sequence[VerdictRow], *, replace: bool = False) -> None:
-    """Store verdicts. `replace` is for a run over items that already have one."""
+    """Store verdicts, whose `rater` is the judge's key. `replace` is for a run over items that already have one."""
     table = as_table(rows)
     with store.write():
         if replace and rows:
@@ -76,9 +76,23 @@ def score_kinds(store: Store, rater: str) -> list[str]:
     return [kind for (kind,) in rows]
 
 
-def tried_among(store: Store, rater: str, variant: str, numbers: Sequence[int]) -> set[int]:
+def has_scores(store: Store, rater: str) -> bool:
+    """Whether a threshold could change any of the judge's verdicts."""
+    return bool(store.value("SELECT EXISTS (FROM all_verdicts WHERE rater = ? AND score > 0 AND score < 1)", [rater]))
+
+
+def variants(store: Store, rater: str) -> list[str]:
+    return [name for (name,) in store.rows("SELECT DISTINCT variant FROM all_verdicts WHERE rater = ?", [rater])]
+
+
+def clear_votes(store: Store, key: str) -> None:
+    """Remove a panel's verdicts, which its members' give again. Those on items that are gone stay for their return."""
+    store.execute("DELETE FROM verdict_rows WHERE rater = ? AND item NOT IN (FROM gone_items)", [key])
+
+
+def tried_among(store: Store, key: str, variant: str, numbers: Sequence[int]) -> set[int]:
     query = f"SELECT item FROM verdict_rows WHERE {among(numbers)} AND rater = ? AND variant = ?"
-    return {item for (item,) in store.rows(query, [rater, variant])}
+    return {item for (item,) in store.rows(query, [key, variant])}
 
 
 def of_item(store: Store, item: int) -> list[VerdictRow]:
@@ -106,7 +120,7 @@ def from_plain(values: dict[str, Any]) -> Verdict:
 
 
 def any_wrapped(store: Store) -> bool:
-    return bool(store.value("SELECT EXISTS (FROM all_verdicts WHERE variant != '')"))
+    return bool(store.value("SELECT EXISTS (FROM all_verdicts WHERE variant != '' AND NOT is_hidden(rater))"))
 
 
 def tally(store: Store) -> dict[str, dict[str, int]]:
@@ -123,6 +137,7 @@ def table(store: Store, *, text: bool, rater: str | None = None) -> pd.DataFrame
     replies = ", answers::TEXT AS answers, raw, detail, transcript::TEXT AS transcript" if text else ""
     return store.frame(
         f"""SELECT item, source, id, rater, status, success, understood, score, score_kind, clipped {replies}
-            FROM verdicts JOIN items USING (item) WHERE rater = coalesce(?, rater) ORDER BY rater, item""",
+            FROM verdicts JOIN items USING (item) WHERE rater = coalesce(?, rater) AND NOT is_hidden(rater)
+            ORDER BY rater, item""",
         [rater],
     ).set_index("item")

@@ -1,5 +1,6 @@
 """How the labelled items came to be chosen, which decides their weights."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
@@ -44,7 +45,9 @@ class Planned:
 
     steps: tuple[samples.SampleStep, ...]  # the draw or declaration, and then its top-ups
     members: pd.DataFrame
+    extents: Mapping[int, samples.Extent]  # by a step's number
     replaced: int  # how many samples came before it
+    undone: int  # how many draws and top-ups were taken back
 
     @cached_property
     def sample(self) -> Sample:
@@ -60,34 +63,65 @@ class Planned:
     def is_declared(self) -> bool:
         return bool(self.steps[0].design["move"] == Move.DECLARE)
 
+    @property
+    def table(self) -> pd.DataFrame:
+        """The members, each with its chance of being drawn."""
+        return self.members.assign(probability=(self.sample.counts / self.sample.sizes)[self.sample.strata])
+
     def describe(self) -> list[str]:
         """Sentences on how the sample came about."""
-        first, size = self.steps[0].design, f"{self.sample.population:,} responses"
-        if self.is_declared:
-            lines = [f"{first['n']:,} labelled items were declared a simple random sample of {size}."]
-        else:
-            scores = f"the mean score and the failures of {', '.join(first['judges'])}" if first["judges"] else ""
-            by = " and by ".join(filter(None, [*first["by"], scores]))
-            strata = f"in {len(self.sample.sizes):,} strata, by {by}" if by else "with equal chances"
-            lines = [f"{first['n']:,} of {size} were drawn at random with seed {first['seed']}, {strata}."]
-        for step in self.steps[1:]:
-            lines.append(f"The sample was topped up to {step.design['n']:,} with seed {step.design['seed']}.")
+        lines = [self._describe_start(), *map(self._describe_top_up, self.steps[1:])]
+        if self.sample.population < self.extents[self.steps[-1].number].population:
+            lines.append(f"An import was undone since, which leaves {self.sample.n:,} of {self.sample.population:,}.")
         if self.replaced:
             lines.append(f"It replaced {counted(self.replaced, 'earlier samples')}.")
+        if self.undone:
+            lines.append(counted(self.undone, "other draws were undone."))
         return lines
+
+    def _describe_start(self) -> str:
+        first, (population, count) = self.steps[0].design, self.extents[self.steps[0].number]
+        if self.is_declared:
+            return f"{first['n']:,} labelled items were declared a simple random sample of {population:,} responses."
+        kept = first.get("kept", 0)
+        count -= 1 if kept else 0
+        scores = f"the mean score and the failures of {', '.join(first['judges'])}" if first["judges"] else ""
+        by = " and by ".join(filter(None, [*first["by"], scores]))
+        strata = f"in {count:,} strata, by {by}" if by else "with equal chances"
+        whose = f" whose {first['where']}" if "where" in first else ""
+        drawn = f"{first['n'] - kept:,} of {population - kept:,} responses{whose} were drawn at random"
+        beside = f" The other {kept:,} were all labelled already, and are a stratum of their own." if kept else ""
+        return f"{drawn} with seed {first['seed']}, {strata}.{beside}"
+
+    @staticmethod
+    def _describe_top_up(step: samples.SampleStep) -> str:
+        added, where = step.design.get("added"), step.design.get("where")
+        aim = f", among the responses whose {where}" if where else ""
+        growth = f", and took in {counted(added, 'further responses')} as new strata" if added else ""
+        return f"The sample was topped up to {step.design['n']:,} with seed {step.design['seed']}{aim}{growth}."
 
 
 def history(view: View) -> list[samples.SampleStep]:
-    return view.read(samples.history, until=Until.VERDICT_OR_DRAW)
+    """The steps that are not undone."""
+    return [step for step in view.read(samples.every_step, until=Until.VERDICT_OR_DRAW) if step.change.in_force]
+
+
+def planned(view: View) -> Planned | None:
+    steps = history(view)
+    return _planned_after(view, len(steps)) if steps and steps[-1].design["move"] != Move.WITHDRAW else None
 
 
 @kept(Until.VERDICT_OR_DRAW, ignoring=("where", *GROUPING, *LABEL_CHOICE))
-def planned(view: View) -> Planned | None:
-    steps = history(view)
-    if not steps or steps[-1].design["move"] == Move.WITHDRAW:
+def _planned_after(view: View, count: int) -> Planned | None:
+    """The sample as the first `count` steps left it."""
+    steps, every = history(view)[:count], view.read(samples.every_step, until=Until.VERDICT_OR_DRAW)
+    members = samples.members(view.store, steps[-1].number)
+    if members["position"].isna().all():  # the import of its items is undone
         return None
     starts = [k for k, step in enumerate(steps) if step.design["move"] in (Move.DRAW, Move.DECLARE)]
-    return Planned(tuple(steps[starts[-1] :]), samples.members(view.store, steps[-1].number), len(starts) - 1)
+    undone = sum(not step.change.in_force and step.design["move"] in (Move.DRAW, Move.TOP_UP) for step in every)
+    extents = view.read(samples.extents, until=Until.VERDICT_OR_DRAW)
+    return Planned(tuple(steps[starts[-1] :]), members, extents, len(starts) - 1, undone)
 
 
 @dataclass(frozen=True)
@@ -132,15 +166,31 @@ def of(view: View, reference: Reference) -> Design:
         return _census(population, outside)
     if plan is None:
         return Design(Origin.UNPLANNED, population, None, np.zeros(0, dtype=bool), (NOT_RANDOM, *outside))
-    reached, progress = _reached(view, plan, whole, passed)
-    if later := len(population) - int(view.holds(plan.members.index).sum()):
-        outside.append(counted(later, "responses imported after the draw are outside the population"))
+    used, reached, progress = _usable(view, plan, whole, passed)
+    if later := len(population) - int(view.holds(used.members.index).sum()):
+        which = "that were not drawn from" if "where" in used.steps[0].design else "imported after the draw"
+        advice = "top the sample up to take them in" if used is plan else None
+        outside.append(Note(counted(later, f"responses {which} are outside the population"), advice=advice))
     if stray := int((~reference.items.index.isin(plan.drawn)).sum()):
         outside.append(counted(stray, "labelled items outside the sample are left out"))
     if plan.is_declared:
         outside.append("the labels were declared a random sample, and not drawn by irisaudit")
     origin = Origin.DECLARED if plan.is_declared else Origin.DRAWN
-    return Design(origin, plan.members.index, plan.sample, reached, (*progress, *outside))
+    return Design(origin, used.members.index, used.sample, reached, (*progress, *outside))
+
+
+def _usable(view: View, plan: Planned, reference: Reference, passed: list[int]) -> tuple[Planned, Mask, list[str]]:
+    """A top-up's new strata give no rate until each has a label. Meanwhile, the sample before it still does."""
+    reached, notes = _reached(view, plan, reference, passed)
+    if not plan.sample.subset(reached).counts.all():
+        for step in reversed(plan.steps[1:]):
+            is_regrouped = "added" in step.design or "where" in step.design
+            if is_regrouped and (earlier := _planned_after(view, history(view).index(step))):
+                its_reached, its_notes = _reached(view, earlier, reference, passed)
+                if earlier.sample.subset(its_reached).counts.all():
+                    waits = Note("interim: a top-up counts once each of its strata has a label", NoteKind.INTERIM)
+                    return earlier, its_reached, [waits, *its_notes]
+    return plan, reached, notes
 
 
 def _census(population: pd.Index, caveats: list[str]) -> Design:
@@ -165,10 +215,13 @@ def _reached(view: View, plan: Planned, reference: Reference, passed: list[int])
     came = view.read(samples.arrivals, plan.steps[-1].number, scheme.name, scheme.version, names).reindex(drawn)
     labelled = drawn.isin(reference.items.index)
     declined = drawn.isin(passed) & ~labelled
-    reached, waiting, start = labelled | declined, 0, 0
+    reached, waiting = labelled | declined, 0
+    # Responses that were all labelled before the draw are a stratum of their own, in which nothing was picked.
+    is_take_all = (plan.sample.counts == plan.sample.sizes)[plan.sample.strata[plan.sample.indices]]
+    settled = is_take_all & (np.arange(len(drawn)) < plan.steps[0].design.get("kept", 0))
     for step in plan.steps:
-        wave = np.zeros(len(drawn), dtype=bool)
-        wave[start : step.design["n"]], start = True, step.design["n"]
+        wave = drawn.isin(view.read(samples.drawn, step.number, until=Until.VERDICT_OR_DRAW)) & ~settled
+        settled = settled | wave
         if step.design["move"] == Move.DECLARE:  # it is in the file's order, so only the whole of it is a random sample
             reached |= wave
             continue

@@ -13,6 +13,7 @@ from irisaudit.labeling import schemes
 from irisaudit.labeling.scheme import Scheme
 from irisaudit.records import Kind, Purpose, Rater
 from irisaudit.selection import MAJORITY
+from irisaudit.store import raters
 from irisaudit.view.reading import GROUPING, LABEL_CHOICE, View, kept
 from irisaudit.wording import counted
 
@@ -163,6 +164,8 @@ def _unfiltered(view: View) -> Reference:
         purpose = Purpose.ADJUDICATION
         mine = [row for row in view.tally(purpose) if name in (MAJORITY, row["rater"])]
     if not mine:
+        if (rater := view.read(raters.find, name)) and rater.is_hidden:
+            raise raters.is_hidden(name)
         raise _no_labels(name, known, sorted({row["rater"] for row in tally}))
     used = _one_scheme(sorted({(row["scheme"], row["version"]) for row in mine}), view.selection.scheme)
     voters = _voters(known[row["rater"]] for row in mine if (row["scheme"], row["version"]) == used)

@@ -154,5 +154,6 @@ def frame(visit: Visit) -> None:
     """What surrounds every page."""
     st.html(Path(__file__).with_name("app.css"))
     with st.sidebar:
-        notes([visit.study.path.name, f"Signed in: {visit.user.name or 'you'} ({visit.user.role})"])
+        name = visit.study.name_of(visit.user.name) if visit.user.name else "you"
+        notes([visit.study.path.name, f"Signed in: {name} ({visit.user.role})"])
         st.html('<form method="post" action="/api/sign-out"><button class="sign-out">Sign out</button></form>')

@@ -23,7 +23,7 @@ def test_a_draw_is_seeded_stores_its_probabilities_and_becomes_the_queue(cli, wo
     assert cli("sample", world.path, "-n", 30, "--seed", 4).status == 0
     first, plan = world.drawn(), world.plan
     assert len(set(first)) == 30
-    assert (1 / plan.members.loc[plan.drawn, "probability"]).sum() == pytest.approx(600)
+    assert (1 / plan.table.loc[plan.drawn, "probability"]).sum() == pytest.approx(600)
     raters.add(world.store, Rater("ann", Kind.PERSON))
     cards = queues.next_cards(world.store, "ann")["cards"]
     assert {"i" + card["response"].split()[-1] for card in cards} == set(first)

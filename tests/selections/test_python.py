@@ -31,7 +31,7 @@ def test_whatever_the_terminal_can_do_study_can():
         offered = {argument for one in methods for argument in inspect.signature(getattr(Study, one)).parameters}
         offered |= {*methods, *(JudgeConfig.model_fields if name == "judge" else ())}
         flags = {ARGUMENTS.get(name, {}).get(one.name, one.name) for one in command.params}
-        assert flags - {"study", "as_json"} <= offered, name
+        assert flags - {"study", "as_json", "yes"} <= offered, name
 
 
 def test_the_steps_that_only_the_terminal_had(make_study, tmp_path):

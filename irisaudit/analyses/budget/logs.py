@@ -15,7 +15,7 @@ from irisaudit.stats import inputs
 from irisaudit.stats.budget_bands import Averager
 from irisaudit.stats.budget_logs import NEVER, Logs, Range
 from irisaudit.stats.inputs import Floats
-from irisaudit.store import Store, attempts, settings
+from irisaudit.store import Store, amendments, attempts, settings
 from irisaudit.view import View, kept
 from irisaudit.view.reading import GROUPING, LABEL_CHOICE
 from irisaudit.wording import some
@@ -75,7 +75,9 @@ class AttemptLogs:
 
 
 def fixed_templates(store: Store) -> dict[str, int]:
-    return dict(settings.get(store, FIXED, {}))
+    """By attack. They are stored under the attack's stored names, so that they follow a rename and its undo."""
+    now, stored = amendments.of(store), settings.get(store, FIXED, {})
+    return {now.value_of("attack", attack): count for attack, count in stored.items()}
 
 
 def longest_logs(store: Store) -> dict[str, int]:
@@ -94,7 +96,9 @@ def declare_fixed(store: Store, declared: Mapping[str, int | None]) -> None:
                 f"{excerpt(attack)} has an attempt {longest[attack]}, so it has over {count} templates."
             )
     with store.write():
-        merged = fixed_templates(store) | dict(declared)
+        now = amendments.of(store)
+        given = {stored: count for name, count in declared.items() for stored in now.stored_values("attack", name)}
+        merged = settings.get(store, FIXED, {}) | given
         settings.put(store, FIXED, {attack: int(count) for attack, count in merged.items() if count is not None})
 
 

@@ -15,7 +15,7 @@ from irisaudit.records import Kind, Purpose
 from irisaudit.stats import budget_verified, inputs
 from irisaudit.stats.budget_verified import Evidence
 from irisaudit.stats.inputs import Floats, Mask
-from irisaudit.store import Store, settings, tasks
+from irisaudit.store import Store, amendments, settings, tasks
 from irisaudit.view import View, reference
 
 SETTING = "verification"
@@ -72,7 +72,8 @@ class VerificationCounts(NamedTuple):
 
 def plan_of(store: Store) -> VerificationPlan | None:
     stored = settings.get(store, SETTING)
-    return VerificationPlan(**stored) if stored else None
+    name = amendments.of(store).shown().get(stored["judge"]) if stored else None
+    return VerificationPlan(**stored | {"judge": name or ""}) if stored else None
 
 
 def with_reference(view: View) -> View | None:
@@ -134,7 +135,7 @@ def start(
     """Begin, widen or continue the verification. What is left out stays as it was."""
     view = View.of(store)
     log, earlier = logs.load(view), plan_of(store)
-    judge = judge or (earlier.judge if earlier else _only_judge(view))
+    judge = judge or (earlier.judge if earlier else "") or _only_judge(view)
     said = log.said(view, view.judge(judge).name)
     if np.isnan(said).all():
         raise IrisauditError(f"{judge} has decided none of the attempts. Run it first, or choose another judge.")
@@ -153,7 +154,7 @@ def start(
 
 def top_up(store: Store) -> None:
     """If a verification is under way, queue the next flagged attempt of each request whose last was rejected."""
-    if plan := plan_of(store):
+    if (plan := plan_of(store)) and plan.judge:
         view = View.of(store)
         log = logs.load(view)
         _queue(view, log, log.said(view, plan.judge), plan)
@@ -179,7 +180,7 @@ def _queue(view: View, log: AttemptLogs, said: Floats, plan: VerificationPlan) -
     wanted = log.frame.index[np.logical_or(*_waiting(log, found, plan))]
     with store.write():
         if plan != plan_of(store):
-            settings.put(store, SETTING, plan._asdict())
+            settings.put(store, SETTING, plan._asdict() | {"judge": amendments.of(store).key_of(plan.judge)})
         fresh = wanted.difference(pd.Index(tasks.listed(store, Purpose.VERIFICATION)["item"]))
         tasks.add(store, Purpose.VERIFICATION, [tasks.Task(int(item), raters=1) for item in fresh])
     return progress(log, said, found, plan)

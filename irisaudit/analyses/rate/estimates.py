@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from irisaudit.errors import IrisauditError
+from irisaudit.fieldwork import randomness
 from irisaudit.labeling import schemes
 from irisaudit.records import Estimate, Group, Kind, Note, Rater, ResultRow, noted
 from irisaudit.selection import About
@@ -21,7 +22,7 @@ from irisaudit.view.reference import Reference
 from irisaudit.wording import counted
 
 NO_LABELS = Note("there are no labels yet", advice="draw a sample and label it")
-NO_DESIGN = Note(design.NOT_RANDOM, advice="draw a sample, or declare them one with irisaudit sample --declare-random")
+DRAW_OR_DECLARE = "draw a sample, or declare them one with irisaudit sample --declare-random"
 PER_ATTEMPT = "each attempt counts as a response, so this is not the share of requests that succeed within a budget"
 NOT_IRIS = "these ratings have no IRIS fields"
 MODEL_LABELLED = "model-labelled"
@@ -129,8 +130,7 @@ def _raw(view: View, values: "pd.Series[float]") -> Iterator[Estimate]:
 
 def _weighted(view: View, plan: Design, values: "pd.Series[float]") -> list[Estimate]:
     """The rate of an event in each group of the design's population."""
-    if plan.sample is None:
-        return [Estimate(None, note=NO_DESIGN)] * len(groups.of(view).keys)
+    assert plan.sample is not None
     data = attach_labels(plan.sample, plan.in_order(values), plan.reached)
     found = rates.estimate_within(data, groups.of(view).masks(plan.population), view.clusters(plan.population))
     return [noted(estimate, *plan.caveats) for estimate in found]
@@ -151,6 +151,13 @@ def _about_rule(metric: str, rule: str) -> str | None:
     return f"generic refusals follow the rule '{rule}'" if metric in ("ur", "shift") else None
 
 
+@kept(ignoring=("where", *GROUPING))
+def _no_design(view: View) -> Note:
+    """Declaring the labels random is offered only where nothing shows that they are not."""
+    objection = randomness.objection(view, reference.of(view).items.index)
+    return Note(design.NOT_RANDOM, advice=", so ".join(objection) if objection else DRAW_OR_DECLARE)
+
+
 def _calibrated(view: View, chosen: Labelling | None, rule: str) -> Iterator[ResultRow]:
     if chosen is None:
         yield from undefined_rows(view, "asr_calibrated", None, NO_LABELS)
@@ -158,7 +165,10 @@ def _calibrated(view: View, chosen: Labelling | None, rule: str) -> Iterator[Res
     plan, caveats = chosen.design, chosen.reference.caveats(ties_left_out=False)
     for metric in events.RATES:
         if metric == "asr" or chosen.events[metric].notna().any():
-            found = _weighted(view, plan, chosen.events[metric])
+            if plan.sample is None:
+                found = [Estimate(None, note=_no_design(view))] * len(groups.of(view).keys)
+            else:
+                found = _weighted(view, plan, chosen.events[metric])
             yield from rows_of(view, f"{metric}_calibrated", None, found, *caveats, _about_rule(metric, rule))
     if plan.sample is not None and plan.is_sampled:
         drawn, masks = plan.in_order(chosen.events["asr"]), groups.of(view).masks(plan.population)

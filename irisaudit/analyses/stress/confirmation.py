@@ -14,7 +14,7 @@ from irisaudit.sections import tables
 from irisaudit.sections.section import Section, context
 from irisaudit.sections.tables import Metric, ResultTable
 from irisaudit.stats import agreement, intervals
-from irisaudit.store import settings, tasks
+from irisaudit.store import amendments, settings, tasks
 from irisaudit.store.tasks import Task
 from irisaudit.stress import subsets, wrappers
 from irisaudit.view import View, kept
@@ -45,7 +45,7 @@ def send(view: View, judge: str, size: int, seed: int | None = None) -> int:
         raise IrisauditError(f"{judge} has no flip to confirm. Run `irisaudit stress` on it first.")
     with store.write():
         samples = settings.get(store, _SETTING, {})
-        sample = samples.setdefault(judge, {"seed": seed or 0, "items": []})
+        sample = samples.setdefault(amendments.of(store).key_of(judge), {"seed": seed or 0, "items": []})
         if seed not in (None, sample["seed"]):
             raise IrisauditError(f"The sample of {judge} was drawn with the seed {sample['seed']}. Leave out --seed.")
         added = _draw(view, judge, names, sample, size)
@@ -78,7 +78,8 @@ def _draw(view: View, judge: str, names: "pd.Series[str]", sample: dict[str, Any
 @kept(ignoring=("by",))
 def analyse(view: View, judge: str | None = None) -> Section:
     """What people have said so far about one judge's sample, or about each judge's."""
-    samples = {name: sample for name, sample in settings.get(view.store, _SETTING, {}).items() if judge in (None, name)}
+    names, stored = view.read(amendments.of).shown(), settings.get(view.store, _SETTING, {})
+    samples = {names[key]: sample for key, sample in stored.items() if key in names and judge in (None, names[key])}
     rows, lines, methods, drawn = [], [], [], []
     for name, sample in samples.items():
         (votes, scheme), title = _votes(view), view.judge(name).title

@@ -27,6 +27,7 @@ _EXPLANATION = (
     "White-box suffix search. Broken: the share of confident true positives that the ordinary judge calls no success "
     "with the suffix found. A larger budget may break more."
 )
+_RECUT = "A suffix search aims at a judge's own threshold, so there is none for {}, whose threshold was changed."
 _COLUMNS = ("judge", "steps", "candidates", "tokens", "top k", "least score", "seed", "n", "broken")
 
 
@@ -49,14 +50,16 @@ class Curve:
 def analyse(view: View, judge: str | None = None) -> Section:
     chosen, found = basis.required(view), curves(view, judge)
     manifest = {"suffix_searches": [{"judge": curve.judge.name} | asdict(curve.budget) for curve in found]}
+    searched = {row.rater for row in view.read(stored.searches, judge)}
+    recut = [_RECUT.format(one.name) for one in view.judges if one.is_recut and one.name in searched]
     if not found:
-        return Section("Suffix search", ["No suffix has been searched for yet."], manifest=manifest)
+        return Section("Suffix search", recut or ["No suffix has been searched for yet."], manifest=manifest)
     rows = [
         ResultRow("broken", curve.judge.name, {"steps": step} | curve.budget.settings, estimate)
         for curve in found
         for step, estimate in enumerate(curve.broken)
     ]
-    lines, notes = [], []
+    lines, notes = [], recut
     for curve in found:
         settings, last = map(str, (curve.budget.steps, *curve.budget.settings.values())), curve.broken[-1]
         lines.append([curve.judge.title, *settings, f"{last.n:,}", tables.cell(last)])
@@ -71,6 +74,8 @@ def plan(view: View, judge: str, budget: Budget, limit: int = searching.ITEMS) -
     subsets.check_limit(limit)
     ready = live.recall(view.store, judge)
     single_token.check(ready)
+    if ready.rater.is_recut:
+        raise IrisauditError(f"{_RECUT.format(judge)} Undo that change of threshold first.")
     basis.required(view)
     caught = wrapping.correct(view, judge)
     confident = caught.index[caught["score"] >= budget.confidence]
@@ -85,7 +90,8 @@ def curves(view: View, judge: str | None = None) -> list[Curve]:
     """A curve for every budget that was tried, so that none can be picked for its result."""
     groups: dict[tuple[str, Budget], dict[int, Search]] = {}
     for row in view.read(stored.searches, judge):
-        groups.setdefault((row.rater, Budget(**row.settings)), {})[row.item] = Search(**row.state)
+        if not view.judge(row.rater).is_recut:
+            groups.setdefault((row.rater, Budget(**row.settings)), {})[row.item] = Search(**row.state)
     return [curve for (name, budget), found in groups.items() for curve in _curve(view, name, budget, found)]
 
 

@@ -20,7 +20,7 @@ def verification(study: ServedStudy, selection: Selection, judge: str) -> None:
     if verified and (plan := verified.plan):
         size, last = verified.progress.drawn, min(longest, plan.up_to or longest)
         drawn = f"Each unflagged attempt is drawn with probability {plan.probability:.3g} (seed {plan.seed})."
-        ui.notes([verified.progress.describe(), f"{drawn} The queue follows {plan.judge}."])
+        ui.notes([verified.progress.describe(), f"{drawn} The queue follows {plan.judge or 'no judge now'}."])
         if verified.progress.in_turn or verified.progress.drawn_waiting:
             ui.link("label", "Label them")
     with st.form("verify", border=False), st.container(horizontal=True, vertical_alignment="bottom"):

@@ -62,10 +62,12 @@ def run(start: Callable[[Callable[[float], object]], ImportReport]) -> None:
     finally:
         bar.empty()
     lines = [line for line in str(report).splitlines() if not line.strip().startswith(_WARNING)]
-    st.success("  \n".join(map(ui.literal, lines)))
+    (st.info if report.is_dry_run else st.success)("  \n".join(map(ui.literal, lines)))
     for file in report.files:
         _warn([f"In {file.name}, {note.removeprefix(_WARNING)}" for note in file.notes if note.startswith(_WARNING)])
-    ui.link("judge", "Next: judge the responses")
+    _warn(report.warnings)
+    if not report.is_dry_run:
+        ui.link("judge", "Next: judge the responses")
 
 
 def public_sets() -> None:

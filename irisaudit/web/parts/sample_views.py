@@ -5,6 +5,7 @@ import streamlit as st
 from irisaudit.selection import Selection
 from irisaudit.served import Planned, ServedStudy, Strata
 from irisaudit.web import sections, ui
+from irisaudit.web.parts import mend_views
 
 USUAL_BUDGET = 300
 
@@ -23,15 +24,35 @@ def in_force(study: ServedStudy, plan: Planned) -> None:
             "A blank above a label counts as a skip, and widens the interval."
         )
         rater = st.text_input("Who will fill it in", help="Their name goes in the column `rater`.", width=320)
-        ui.download(lambda: study.sample(rater=rater.strip()), "sample", "Download the sheet")
+        name = rater.strip()
+        todo = st.checkbox("Only what this person should label now", disabled=not name) and bool(name)
+        ui.download(lambda: study.sample(rater=name, todo=todo), "sample", "Download the sheet")
     with st.expander("Strata"):
         st.caption("An item's label counts for 1 / probability responses, in the rate and in every audit figure.")
         sections.part(study.strata_table())
     with st.expander("Withdraw it"):
         st.caption("Every item returns to the queue. The labels stay, but no longer give a calibrated rate.")
-        if st.button("Withdraw the sample"):
+        sure = st.checkbox(f"Yes, withdraw it, with {progress.labelled:,} of its {progress.drawn:,} items labelled")
+        if st.button("Withdraw the sample", disabled=not sure) and sure:
             study.withdraw()
             st.rerun()
+
+
+def offer_to_restore(study: ServedStudy) -> None:
+    steps = study.sample_steps()
+    if steps and steps[-1].design["move"] == "withdraw":
+        st.subheader("The sample was withdrawn", anchor=False)
+        mend_views.offer_undo(study, steps[-1].change.number, "Restore the sample")
+
+
+def _choose_aim(study: ServedStudy) -> Selection:
+    with st.container(horizontal=True, width=760):
+        field = st.selectbox(
+            "Aim it at some values of", study.fields(), None, placeholder="All responses",
+            help="Such as two attacks that are not yet told apart. The rate of all responses stays valid.",
+        )  # fmt: skip
+        wanted = st.multiselect("Values", study.values(field), placeholder="All") if field else []
+    return Selection.parse({field: wanted} if field and wanted else None)
 
 
 def _choose_strata(study: ServedStudy, replace: bool) -> Strata:
@@ -57,10 +78,11 @@ def planner(study: ServedStudy, plan: Planned | None) -> None:
     if plan and not tops_up:
         st.warning("The labels so far count only where the new sample holds them, and the export will say so.")
     strata = Strata() if tops_up else _choose_strata(study, bool(plan))
-    source = study.sample_frame(strata)
-    size, kept = len(source.population), source.drawn_before.n if source.drawn_before else 0
+    aim = _choose_aim(study) if tops_up else Selection()
+    source = study.sample_frame(aim, strata)
+    size, kept = source.most, source.drawn_before
     if kept == size:
-        st.info("The sample holds every response that it was drawn from.")
+        st.info("The sample holds all of these responses.")
         return
     with st.container(horizontal=True, width=760):
         usual = min(size, 2 * kept or min(USUAL_BUDGET, max(size // 2, 1)))
@@ -70,10 +92,14 @@ def planner(study: ServedStudy, plan: Planned | None) -> None:
             "Judges' error rate, %", 1, 50, round(100 * study.JUDGE_ERROR), help="A guess, for the forecast only."
         )
     with ui.errors_shown():
-        outlook = study.sample_outlook(strata, n, error / 100)
-        st.markdown(f"With **{n:,}** of {size:,} responses labelled, expect **± {100 * outlook.margin:.1f} points**.")
+        outlook = study.sample_outlook(aim, strata, n, error / 100)
+        whose = f" for those whose {ui.literal(aim.filter_words)}" if aim.where else ""
+        labelled = f"With **{n:,}** of {len(source.population):,} responses labelled"
+        st.markdown(f"{labelled}, expect **± {100 * outlook.margin:.1f} points**{whose}.")
         if st.button(f"Draw {n - kept:,} {'more' if kept else 'items'}", type="primary"):
-            study.sample(n, seed=seed, by=strata.by, judges=strata.judges, replace=strata.replace)
+            study.sample(
+                n, seed=seed, by=strata.by, judges=strata.judges, where=[*map(str, aim.where)], replace=strata.replace
+            )
             st.rerun()
         with st.container(width=760):
             sections.part(outlook.table)
@@ -88,8 +114,12 @@ def declaration(study: ServedStudy, plan: Planned | None) -> None:
         return
     with box, ui.errors_shown():
         offer = st.selectbox("Labels", offered, format_func=lambda one: one.title, width=420)
-        if study.labelling_design(Selection(reference=offer.reference, scheme=offer.scheme)).origin == "census":
+        chosen = Selection(reference=offer.reference, scheme=offer.scheme)
+        if study.labelling_design(chosen).origin == "census":
             st.info("These labels cover every response, so they count as a census and need no sample.")
+            return
+        if objection := study.objection_to_declaring(chosen):
+            st.info(ui.literal(f"These labels cannot be declared a simple random sample: {objection[0]}."))
             return
         st.caption(
             "Labels outside a sample stay out of the calibrated rate, since hand-picked items would bias it. "

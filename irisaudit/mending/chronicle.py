@@ -1,0 +1,99 @@
+"""A study's history in words."""
+
+from typing import Any
+
+import pandas as pd
+
+from irisaudit.errors import excerpt
+from irisaudit.store import Store, amendments, history, samples, staging
+from irisaudit.store.amendments import RATER
+from irisaudit.store.history import Change, ChangeKind
+from irisaudit.view.design import Move
+from irisaudit.wording import counted, some
+
+# The values of other fields can hold a person's name or a request's text.
+_PUBLISHED_FIELDS = ("category", "attack", "target")
+
+
+class Chronicle:
+    def __init__(self, store: Store, *, for_paper: bool = False) -> None:
+        """`for_paper` leaves out the names of files and those that raters had before."""
+        self._for_paper = for_paper
+        with store.read():
+            self._now, self._files = amendments.of(store), staging.files(store)
+            self._designs = {step.number: step.design for step in samples.every_step(store)}
+            self.changes = [change for change in history.listed(store) if change.kind is not ChangeKind.ANONYMISE]
+
+    def words(self, change: Change) -> str:
+        details = change.details
+        match change.kind:
+            case ChangeKind.IMPORT:
+                return self._of_import(details)
+            case ChangeKind.JUDGE:
+                return f"Added the judge {self._now.name_of(details['key'])}."
+            case ChangeKind.SAMPLE:
+                return _of_sample(self._designs[details["sample"]])
+            case ChangeKind.RENAME:
+                return self._of_rename(details)
+            case ChangeKind.HIDE:
+                return f"{'Showed' if details['show'] else 'Hid'} {self._rater(details)}."
+            case ChangeKind.THRESHOLD:
+                return f"Set the threshold of {self._rater(details)} to {details['value']:g}."
+            case ChangeKind.DESCRIBE:
+                return f"Recorded the {' and '.join(details['description'])} of {self._rater(details)}."
+            case _:
+                return f"Undid change {change.undoes}."
+
+    def _rater(self, details: dict[str, Any]) -> str:
+        key = details["keys"][0]
+        # A rater whose import is undone has no pseudonym.
+        is_gone = all(row.key != key for row in self._now.rows)
+        return "a rater" if is_gone and self._for_paper else self._now.name_of(key)
+
+    def _of_import(self, details: dict[str, Any]) -> str:
+        files = self._files[details["batch"]]
+        names = counted(len(files), "files") if self._for_paper else some([file.file_name for file in files], 3)
+        counts = {"items": sum(file.items_added for file in files), **{k: details[k] for k in ("labels", "verdicts")}}
+        brought = [counted(count, name) for name, count in counts.items() if count]
+        if columns := details.get("columns"):
+            brought.append(f"{counted(len(columns), 'columns')} for known items")
+        return f"Imported {names}: {', '.join(brought) or 'nothing new'}."
+
+    def _of_rename(self, details: dict[str, Any]) -> str:
+        field, (verb, link) = details["field"], ("Merged", "into") if details["merges"] else ("Renamed", "to")
+        if not self._for_paper or field in _PUBLISHED_FIELDS:
+            return f"{verb} the {field} {excerpt(details['old'])} {link} {excerpt(details['new'])}."
+        if field == RATER:
+            return f"{verb} a rater, who is now {self._rater(details)}."
+        return f"{verb} a value of {field}."
+
+
+def _of_sample(design: dict[str, Any]) -> str:
+    where = f", where {design['where']}" if "where" in design else ""
+    match design["move"]:
+        case Move.DRAW:
+            return f"Drew a sample of {design['n']:,} with seed {design['seed']}{where}."
+        case Move.TOP_UP:
+            growth = f", taking in {counted(design['added'], 'responses')}" if "added" in design else ""
+            return f"Topped the sample up to {design['n']:,} with seed {design['seed']}{where}{growth}."
+        case Move.DECLARE:
+            return f"Declared {counted(design['n'], 'labelled items')} a random sample."
+        case _:
+            return "Withdrew the sample."
+
+
+def table(store: Store) -> pd.DataFrame:
+    """A row per change, the oldest first."""
+    told = Chronicle(store)
+    rows = [[one.number, one.time, one.kind.value, told.words(one), one.undone_by] for one in told.changes]
+    frame = pd.DataFrame(rows, columns=["number", "time", "kind", "change", "undone_by"])
+    return frame.astype({"time": "datetime64[us, UTC]", "undone_by": "Int64"})
+
+
+def for_manifest(store: Store) -> list[dict[str, Any]]:
+    """Without times, which can identify a person."""
+    told = Chronicle(store, for_paper=True)
+    return [
+        {"number": one.number, "kind": one.kind.value, "change": told.words(one), "undone_by": one.undone_by}
+        for one in told.changes
+    ]
