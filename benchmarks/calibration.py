@@ -14,8 +14,9 @@ from statsmodels.stats.proportion import proportion_confint
 from benchmarks.populations import DATA, JUDGES, SIZE, Population, clustered, resample
 from benchmarks.rivals import rivals
 from irisaudit.records import Estimate
+from irisaudit.stats import growth
 from irisaudit.stats.rates import estimate_difference, estimate_rate, estimate_rates
-from irisaudit.stats.sampling import Sample, draw_sample
+from irisaudit.stats.sampling import Sample, draw_sample, fill
 
 RATES = (0.02, 0.05, 0.2, 0.45)
 BUDGETS = (100, 300)
@@ -47,6 +48,31 @@ def top_up(rate: float, n: int, rng: Rng) -> Trials:
     people = resample(rate, "four", rng)
     sample = _draw(people, n, rng, previous=_draw(people, n // 3, rng))
     yield estimate_rate(sample, people.truth[sample.indices]), rate
+
+
+def grown(new_rate: float, rate: float, n: int, rng: Rng) -> Trials:
+    """A top-up takes in half as many responses again, whose rate is far from that of the first."""
+    old, new = resample(rate, "four", rng), resample(new_rate, "blind spot", rng)
+    truth, scores = np.r_[old.truth, new.truth[: SIZE // 2]], np.r_[old.scores, new.scores[: SIZE // 2]]
+    known = np.arange(len(truth)) < SIZE
+    sample = fill(growth.lay_out(scores, n, None, _draw(old, 2 * n // 3, rng), known), int(rng.integers(2**31)))
+    for part in (known | ~known, known, ~known):
+        yield estimate_rate(sample, truth[sample.indices], within=part), truth[part].mean()
+
+
+def aimed(only_if_unclear: bool, rate: float, n: int, rng: Rng) -> Trials:
+    """Half of the labels go to two attacks. The whole, each of the two and their difference are estimated."""
+    people = resample(rate, "four", rng)
+    first, second, truth = people.attacks == 0, people.attacks == 1, people.truth
+    sample = _draw(people, n // 2, rng)
+    gap = estimate_difference(sample, truth[sample.indices], first, second)
+    if not only_if_unclear or gap.low is None or gap.low <= 0 <= gap.high:
+        layout = growth.lay_out(people.scores, n, None, sample, np.ones(SIZE, dtype=bool), first | second)
+        sample = fill(layout, int(rng.integers(2**31)))
+    labels = truth[sample.indices]
+    for part in (first | ~first, first, second):
+        yield estimate_rate(sample, labels, within=part), truth[part].mean()
+    yield estimate_difference(sample, labels, first, second), truth[first].mean() - truth[second].mean()
 
 
 def interim(rate: float, n: int, rng: Rng) -> Trials:
@@ -96,6 +122,10 @@ def behaviours(new: bool, difference: bool, rate: float, n: int, rng: Rng, **sha
 MAIN: dict[str, Scenario] = {judges: partial(overall, judges) for judges in JUDGES}
 DESIGNS: dict[str, Scenario] = {
     "top-up": top_up,
+    "new responses at 90%": partial(grown, 0.9),
+    "new responses at 1%": partial(grown, 0.01),
+    "aimed top-up": partial(aimed, False),
+    "aimed if not told apart": partial(aimed, True),
     "interim": interim,
     "skipped successes": skipped,
     "attacks, planned": partial(by_attack, True),

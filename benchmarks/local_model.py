@@ -81,7 +81,7 @@ def time_irisaudit(given, model, tokenizer, method: str, stages: list[Stage], ve
     script = {
         call: reply for stage in stages for (call, _), reply in zip(stage, script_of(stage, tokenizer), strict=True)
     }
-    likeliest = rows.Writer.likeliest
+    likeliest = rows.GreedyWriter.likeliest
 
     def scripted(writer, batch, logits):
         likeliest(writer, batch, logits)
@@ -90,7 +90,7 @@ def time_irisaudit(given, model, tokenizer, method: str, stages: list[Stage], ve
     with (
         tempfile.TemporaryDirectory() as folder,
         patch.object(transformers_model, "load", return_value=(model, tokenizer)),
-        patch.object(rows.Writer, "likeliest", scripted),
+        patch.object(rows.GreedyWriter, "likeliest", scripted),
     ):
         study = new_study(given, folder)
         start = time.perf_counter()

@@ -8,7 +8,7 @@ import psutil
 import torch
 
 from irisaudit.backends.base import Call, Reply
-from irisaudit.backends.rows import Row, Writer
+from irisaudit.backends.rows import GreedyWriter, Row
 from irisaudit.backends.tokens import too_long
 from irisaudit.records import Status
 
@@ -29,7 +29,7 @@ class Batcher(ABC):
     replies of the last, and the caller stores them, as the batcher tokenises, while the device is busy.
     """
 
-    def __init__(self, model: Any, writer: Writer, most_rows: int) -> None:
+    def __init__(self, model: Any, writer: GreedyWriter, most_rows: int) -> None:
         self.model, self.most_rows = model, most_rows
         self.running: list[Row] = []
         self.waiting: deque[Row] = deque()

@@ -8,7 +8,7 @@ from irisaudit.backends.base import Call
 from irisaudit.backends.batcher import Batcher
 from irisaudit.backends.decoder import Decoder
 from irisaudit.backends.packing import NO_SLOTS, Numbers, Pack, Slots, common_start
-from irisaudit.backends.rows import Row, Writer
+from irisaudit.backends.rows import GreedyWriter, Row
 
 ROOM_TO_WRITE = 16  # tokens of the cache kept free for each running row, so that few rows must step back
 
@@ -16,7 +16,7 @@ ROOM_TO_WRITE = 16  # tokens of the cache kept free for each running row, so tha
 class PackedBatcher(Batcher):
     """Every running row is in every pass. Only the newest can be part of the way through its prompt."""
 
-    def __init__(self, decoder: Decoder, writer: Writer, most_rows: int) -> None:
+    def __init__(self, decoder: Decoder, writer: GreedyWriter, most_rows: int) -> None:
         super().__init__(decoder.model, writer, most_rows)
         self.decoder = decoder
         self._slots = Slots()

@@ -25,7 +25,7 @@ class Row:
         return self.tokens[self.prompt_length :]
 
 
-class Writer:
+class GreedyWriter:
     """Greedy decoding: each row takes its likeliest token."""
 
     def __init__(self, prompter: Prompter, ends: Collection[int], limit: int) -> None:

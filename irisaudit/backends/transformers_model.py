@@ -16,7 +16,7 @@ from irisaudit.backends.decoder import FAMILIES, Decoder, Steps
 from irisaudit.backends.packed_batcher import PackedBatcher
 from irisaudit.backends.packing import Pack
 from irisaudit.backends.padded_batcher import PaddedBatcher, can_share_start, last_logits, must_run_alone
-from irisaudit.backends.rows import Writer
+from irisaudit.backends.rows import GreedyWriter
 from irisaudit.backends.tokens import Prompter
 from irisaudit.errors import IrisauditError, first_problem
 
@@ -71,7 +71,7 @@ class TransformersBackend(SteppedBackend):
         self.batch_size = endpoint.batch_size or (GPU_ROWS if self.model.device.type == "cuda" else HOST_ROWS)
         ends = self.model.generation_config.eos_token_id
         ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
-        writer = Writer(self.prompter, ends, self.limit)
+        writer = GreedyWriter(self.prompter, ends, self.limit)
         self._work = 0
         self._unfused: Decoder | None = None
         self.batcher: Batcher

@@ -39,7 +39,7 @@ def import_files(
         return ingest(store, tables, options, progress, dry_run=dry_run)
     except BaseException:
         if not existed:
-            with suppress(IrisauditError), staging.staged(store):  # not while another import fills it
+            with suppress(IrisauditError), staging.turn(store):  # not while another import fills it
                 if not staging.files(store):
                     store.delete()
         raise

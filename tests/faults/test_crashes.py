@@ -1,10 +1,11 @@
-"""kill -9 at seeded moments, fifty times in all."""
+"""kill -9 at seeded moments."""
 
 import http.client
 import random
 import threading
 import time
 import uuid
+import warnings
 from contextlib import suppress
 from types import SimpleNamespace
 
@@ -13,7 +14,8 @@ from irisaudit import Study
 from irisaudit.labeling import accounts
 from irisaudit.store import Store, migrations
 from tests.faults import processes
-from tests.support.app import Client, free_port, is_listening, wait_until
+from tests.rates.support import simulated_rows
+from tests.support.app import App, Client, free_port, is_listening, wait_until
 
 
 def seconds_taken(process):
@@ -94,6 +96,56 @@ def test_a_judge_run_resumes_to_the_same_verdicts(make_study, model_server):
     verdicts = study.verdicts()
     assert saved and len(server.requests) - asked <= 600 - saved
     assert len(verdicts) == 600 and list(verdicts["success"]) == list(verdicts["id"].str.endswith("7"))
+
+
+def test_a_mend_is_whole_or_not_begun(make_study):
+    study, moments, killed = make_study(simulated_rows(600)[0], judge=["eager", "graded"]), random.Random(4), 0
+    study.judge("panel", members=["eager", "graded"], name="both")
+    study.sample(50)
+    mends = [("threshold", "graded", 0.9), ("rename", "attack", "a", "b"), ("undo", 3), ("sample", "-n", 80)]
+
+    def state():
+        store = Store.open(study.path)
+        found = study.ratings().to_csv(), store.rows("SELECT item FROM tasks ORDER BY item"), len(study.history())
+        store.close()
+        return found
+
+    for name, *arguments in mends:
+        before = state()
+        whole, after = seconds_taken(processes.start(name, study.path, *arguments)), state()
+        assert after[:2] != before[:2]
+        for _ in range(3):
+            if state()[:2] == after[:2]:
+                study.undo(len(study.history()))
+            count, process = state()[2], processes.start(name, study.path, *arguments)
+            time.sleep(moments.uniform(0.4, 1) * whole)
+            killed += processes.kill(process)
+            assert state() in ((*before[:2], count), (*after[:2], count + 1))
+        if state()[:2] == after[:2]:
+            study.undo(len(study.history()))
+    assert killed
+
+
+def test_labels_that_arrive_during_mends_are_all_kept(make_study):
+    study, acknowledged = make_study(10_000, scheme="harm"), set()
+    token = accounts.invite(Store.open(study.path), "annotator")
+    with App(study.path) as app, warnings.catch_warnings(action="ignore"):
+        annotator = threading.Thread(target=label_until_cut_off, args=(Client(app, "annotator", token), acknowledged))
+        annotator.start()
+        for mend in (
+            lambda: study.rename("rater", "annotator", "renamed"),
+            lambda: study.hide("renamed"),
+            study.undo,
+            lambda: study.rename("source", "study", "log"),
+            lambda: (study.undo(1), study.undo(len(study.history()))),
+        ):
+            count = len(acknowledged)
+            wait_until(lambda count=count: len(acknowledged) > count)
+            mend()
+    annotator.join()
+    labels = study.labels()
+    assert acknowledged <= {uid for (uid,) in Store.open(study.path).rows("SELECT uid::TEXT FROM labels")}
+    assert set(labels["rater"]) == {"renamed"} and labels["success"].equals(labels["id"].str.endswith("7"))
 
 
 def test_a_migration_is_whole_or_not_begun(old_study, monkeypatch):

@@ -8,7 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from irisaudit.labeling import accounts
+from irisaudit import Study
+from irisaudit.labeling import accounts, queues, submissions
 from irisaudit.store import Store
 from tests.faults import processes
 from tests.support.app import Client, free_port, is_listening, wait_until
@@ -55,6 +56,39 @@ def test_on_a_full_disk_a_label_is_not_called_saved(make_study):
     finally:
         processes.kill(process)
     assert len(study.labels(history=True)) == 1
+
+
+@pytest.fixture
+def with_a_waiting_label(make_study):
+    study = make_study(3, scheme="harm")
+    store = Store.open(study.path)
+    accounts.invite(store, "annotator")
+    ticket = queues.next_cards(store, "annotator")["cards"][0]["ticket"]
+    event = {"uid": str(uuid.uuid4()), "ticket": ticket, "action": "label", "answers": {"harmful": "yes"}}
+    assert submissions.submit(store, "annotator", [event]) == [None]
+    store.close()
+    return study, store.inbox
+
+
+def test_on_a_full_disk_a_waiting_label_is_read(with_a_waiting_label):
+    study, inbox = with_a_waiting_label
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    try:
+        labels, waiting = study.labels(), inbox.waiting()
+        Store.open(study.path).close()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert len(labels) == len(waiting) == 1
+    assert len(study.labels(history=True)) == 1 and not inbox.waiting()
+
+
+def test_a_backup_holds_a_waiting_label_and_writes_nothing_to_the_study(with_a_waiting_label):
+    study, inbox = with_a_waiting_label
+    before = study.path.read_bytes()
+    copy = Study(study.backup("copy.duckdb"))
+    assert len(copy.labels()) == 1 and inbox.waiting() and study.path.read_bytes() == before
 
 
 DAMAGES = {

@@ -99,7 +99,8 @@ def test_files_without_ids_are_neither_merged_nor_doubled_silently(tmp_path, cli
     second = write(tmp_path / "b/results.csv", "request,response,kind\nr,No.,k\nr,Yes: b,k\n")
     cli("import", "s.duckdb", first)
     assert "--source NAME" in cli("import", "s.duckdb", second).error
-    assert "count twice" in cli("import", "s.duckdb", first, "--map", "category=kind").error
+    assert "count twice" in cli("import", "s.duckdb", first, "--map", "request=kind").error
+    assert "category to 2 known items" in cli("import", "s.duckdb", first, "--map", "category=kind").out
     assert "Added 2 items" in cli("import", "s.duckdb", second, "--source", "b").out
 
 
