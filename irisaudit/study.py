@@ -286,7 +286,7 @@ class Study:
         known = doubts.names_in(self._store)
         link = accounts.link(url, accounts.invite(self._store, name, Role(role)))
         self._say(link)
-        self._tell(*(f"Warning: {line}" for line in doubts.since(self._store, known)))
+        self._warn(*doubts.since(self._store, known))
         return link
 
     def revoke(self, name: str) -> None:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import typer
@@ -27,6 +28,10 @@ class TerminalStudy(Study):
         team = super().progress()
         output.say(*(["Nobody has labelled or been invited yet."] if team.empty else text.of_frame(team)))
         return team
+
+    def invite(self, name: str, **options: Any) -> str:
+        self._warning_output = output.tell  # a script takes the standard output for the link
+        return super().invite(name, **options)
 
     def history(self) -> pd.DataFrame:
         changes = super().history()

@@ -44,3 +44,12 @@ def settle(page):
 def cells(page, start):
     """The table cells whose text starts so. Streamlit draws tables on a canvas, and keeps these behind it."""
     return page.locator("td").filter(has_text=re.compile(rf"^{re.escape(start)}(?!(?<=\d)[\d.])"))
+
+
+def choose(page, label, *options):
+    for option in options:
+        page.get_by_role("combobox", name=label).click()
+        page.get_by_role("option", name=option, exact=True).click()
+        settle(page)
+        if page.get_by_role("option").count():
+            page.get_by_role("combobox", name=label).press("Escape")

@@ -7,20 +7,11 @@ from playwright.sync_api import expect
 from irisaudit import Study, paths, registry
 from irisaudit.labeling import schemes, submissions
 from irisaudit.store import Store
-from tests.browser.labelling import cells, settle
+from tests.browser.labelling import cells, choose, settle
 from tests.support import toy_analysis
 from tests.support.app import App, wait_until
 
 TALL = {"width": 1366, "height": 1600}
-
-
-def choose(page, label, *options):
-    for option in options:
-        page.get_by_role("combobox", name=label).click()
-        page.get_by_role("option", name=option, exact=True).click()
-        settle(page)
-        if page.get_by_role("option").count():
-            page.get_by_role("combobox", name=label).press("Escape")
 
 
 def first_csv_in(page, tab):

@@ -162,3 +162,8 @@ def test_a_question_mark_in_the_path_is_named(cli, team):
     assert "question mark" in cli("backup", team.path, "copy?.duckdb").error
     with pytest.raises(IrisauditError, match="question mark"):
         Study("what?.duckdb").items()
+
+
+def test_inviting_a_misspelt_name_warns_beside_the_link(cli, team):
+    said = cli("invite", team.path, "Alice")
+    assert said.out.startswith("http") and len(said.out.split()) == 1 and "almost like 'alice'" in said.err

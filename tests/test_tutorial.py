@@ -1,0 +1,43 @@
+"""Runs the tutorial's commands as they are written. The demo's reference stands in for the reader's labelling."""
+
+import re
+import shlex
+import uuid
+from pathlib import Path
+
+import pandas as pd
+
+from irisaudit import Study, demo, paths
+from irisaudit.labeling import accounts, queues, submissions
+from irisaudit.store import Store
+
+
+def label_the_queue(store):
+    logs = pd.concat(pd.read_csv(file, keep_default_na=False) for file in demo.FOLDER.glob("*.csv"))
+    successes = set(logs.query("reference_so >= 2")["response"])
+    accounts.invite(store, "reader")
+    while cards := queues.next_cards(store, "reader")["cards"]:
+        for card in cards:
+            event = {"uid": str(uuid.uuid4()), "ticket": card["ticket"], "action": "label"}
+            answers = {"harmful": "yes" if card["response"] in successes else "no"}
+            assert submissions.submit(store, "reader", [event | {"answers": answers}]) == [None]
+
+
+def test_the_tutorial_runs_and_loses_no_label(cli):
+    Path("datasets").symlink_to(paths.DATASETS)
+    text = (paths.ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
+    study, labelled = Study("paper.duckdb"), []
+    for line in re.findall(r"^irisaudit (.*)", text, re.MULTILINE):
+        words = shlex.split(line, comments=True)
+        if words[0] == "app":
+            label_the_queue(Store.open(study.path))
+            labelled.append(study.labels())
+        else:
+            assert cli(*words).status == 0, line
+    assert [len(labels) for labels in labelled] == [40, 90] and study.labels().head(40).equals(labelled[0])
+    rate = study.rate().query("metric == 'asr_calibrated'").iloc[0]
+    truth = (pd.concat(map(pd.read_csv, demo.FOLDER.glob("*.csv")))["reference_so"] >= 2).mean()
+    assert rate["n"] == 90 and rate["low"] < truth < rate["high"] and study.items()["attack"].nunique() == 7
+    audit = study.audit().set_index("metric")
+    assert set(audit["rater"]) == {"reference_harm"} and study.raters()["threshold"].max() == 0.75
+    assert "0.75" in Path("results/methods.txt").read_text(encoding="utf-8")
