@@ -5,6 +5,7 @@ Run: python -m benchmarks.analyses [raters] [judges] [export]
 Each time is the best of three runs of the command, start-up included. Ratings are simulated.
 """
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -75,7 +76,10 @@ def export(folder: Path) -> None:
     release.mkdir()
     archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=paths.ROOT, check=True, stdout=subprocess.PIPE)
     subprocess.run(["tar", "-x"], cwd=release, input=archive.stdout, check=True)
-    study = make_study(folder, 5000, 3, 10, sample=300)
+    # The release makes the study, since it cannot read a later format.
+    shutil.copy(__file__, release / "maker.py")
+    making = "from maker import *; print(make_study(Path(sys.argv[1]), 5000, 3, 10, sample=300))"
+    study = subprocess.check_output([sys.executable, "-c", making, folder], cwd=release, text=True).strip()
     then = seconds("export", study, folder / "then", checkout=release)
     report(f"export of 5,000 items, at {FIRST_RELEASE} and now", then, seconds("export", study, folder / "now"))
 

@@ -241,6 +241,7 @@ class ServedStudy(Study):
     JUDGE_ERROR = sampling.JUDGE_ERROR
     planned_sample = _whole(design.planned)
     sample_progress = _whole(sampling.progress)
+    cost_of_replacing = _whole(sampling.cost_of_replacing)
     sample_frame = _selected(sampling.frame)
     sample_outlook = _selected(sampling.outlook)
     sample_steps = _whole(design.history)

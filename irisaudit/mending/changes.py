@@ -64,8 +64,8 @@ def _judges(now: Amendments) -> dict[str, Rater]:
 def _sample(store: Store) -> list[str]:
     view = View.of(store)
     if (plan := design.planned(view)) is None:
-        return ["The study is left without a sample, and every item is in the queue."]
-    size = f"The sample in force has {plan.sample.n:,} of {counted(plan.sample.population, 'responses')}."
+        return ["That leaves no sample, and every item in the queue."]
+    size = f"That leaves a sample of {plan.sample.n:,} of {counted(plan.sample.population, 'responses')}."
     gap = [] if plan.sample.counts.all() else ["Some of its strata have no drawn item left. Top it up to get a rate."]
     return [f"{size} {sampling.progress(view).summary}", *gap]
 

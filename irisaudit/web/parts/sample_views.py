@@ -6,6 +6,7 @@ from irisaudit.selection import Selection
 from irisaudit.served import Planned, ServedStudy, Strata
 from irisaudit.web import sections, ui
 from irisaudit.web.parts import mend_views
+from irisaudit.wording import counted
 
 USUAL_BUDGET = 300
 
@@ -15,6 +16,10 @@ def in_force(study: ServedStudy, plan: Planned) -> None:
     ui.notes([" ".join(plan.describe())])
     progress = study.sample_progress()
     st.progress(progress.labelled / progress.drawn, progress.summary)
+    if later := study.counts()["recorded"] - plan.sample.population:
+        st.info(f"The rate leaves out {counted(later, 'responses')} outside this sample. A top-up takes them in.")
+    if len(plan.steps) == 1 and (cost := study.cost_of_replacing()):
+        st.warning(ui.literal(cost))
     with st.container(horizontal=True):
         ui.link("label", "Label it")
         ui.link("rate", "See the calibrated rate")
@@ -76,7 +81,11 @@ def planner(study: ServedStudy, plan: Planned | None) -> None:
     st.subheader("Label more" if plan else "Plan a sample", anchor=False)
     tops_up = bool(plan) and st.radio("How", ["Top it up", "Replace it"], horizontal=True) == "Top it up"
     if plan and not tops_up:
-        st.warning("The labels so far count only where the new sample holds them, and the export will say so.")
+        labelled = counted(study.sample_progress().labelled, "items")
+        st.warning(
+            f"The labels on {labelled} then count only where the new sample holds them, and the export will say so. "
+            "A top-up keeps them all."
+        )
     strata = Strata() if tops_up else _choose_strata(study, bool(plan))
     aim = _choose_aim(study) if tops_up else Selection()
     source = study.sample_frame(aim, strata)
