@@ -1,6 +1,8 @@
 """Imports point one way, and `Study` is the only way in."""
 
 import ast
+import subprocess
+import sys
 from collections import Counter
 
 from irisaudit import paths
@@ -80,3 +82,9 @@ def test_duckdb_stays_in_the_store_streamlit_in_the_app_and_statistics_stay_pure
 def test_no_two_classes_have_one_name():
     names = Counter(node.name for _, node in NODES if isinstance(node, ast.ClassDef))
     assert not [name for name, count in names.items() if count > 1]
+
+
+def test_loading_the_analyses_leaves_out_the_libraries_that_take_seconds_to_load():
+    code = "import sys; from irisaudit.registry import ANALYSES; [one.load() for one in ANALYSES.values()]"
+    loaded = subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"], text=True).split()
+    assert "irisaudit.analyses.rate" in loaded and not {"sklearn", "statsmodels", "scipy.stats"} & set(loaded)

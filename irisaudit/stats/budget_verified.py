@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.stats import nbinom
 
 from irisaudit.stats.budget_bands import SEED, TAIL, Averager, Spread
 from irisaudit.stats.budget_curves import RankedCurves, compared
@@ -70,6 +69,8 @@ def verified_rates(
     @cache
     def hidden(successes: int) -> Floats:
         """The 97.5% quantile of the number of successes not drawn, and then draws of that number."""
+        from scipy.stats import nbinom  # slow to load
+
         # More than one per request changes nothing, which keeps the table short.
         table = nbinom.cdf(np.arange(averager.requests.max()), successes + 1, probability)
         return np.asarray(np.searchsorted(table, np.r_[1 - TAIL, levels]), dtype=float)

@@ -8,12 +8,13 @@ exactly Jeffreys' interval, and unlike the plain bootstrap it never has zero wid
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
+from math import sqrt
 
 import numpy as np
 from numpy.typing import NDArray
-from statsmodels.stats.proportion import proportion_confint
 
 from irisaudit.records import Estimate
+from irisaudit.stats.limits import Z
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -28,9 +29,9 @@ PRIOR_ITEMS = 2.0  # the weight of all imagined behaviours together
 
 @lru_cache(maxsize=2**14)
 def wilson(successes: float, n: int) -> Estimate:
-    low, high = proportion_confint(successes, n, method="wilson")
-    value = successes / n
-    return Estimate(value, max(0.0, min(float(low), value)), min(1.0, max(float(high), value)), n, "wilson")
+    value, centre = successes / n, (successes + Z**2 / 2) / (n + Z**2)
+    reach = Z * sqrt(successes * (1 - value) + Z**2 / 4) / (n + Z**2)
+    return Estimate(value, max(0.0, min(centre - reach, value)), min(1.0, max(centre + reach, value)), n, "wilson")
 
 
 def ratio(numerator: Floats, denominator: Floats) -> Floats:

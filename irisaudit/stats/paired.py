@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
-from statsmodels.stats import contingency_tables, multitest
 
 from irisaudit.errors import IrisauditError
 from irisaudit.records import Estimate, joined
@@ -24,6 +23,8 @@ def mcnemar(gains: int, losses: int) -> Estimate:
 
     Pairs must be independent and unweighted, so give one per behaviour. `n` counts the pairs that differ.
     """
+    from statsmodels.stats import contingency_tables  # slow to load
+
     gains, losses = inputs.whole_number(gains, "gains", 0), inputs.whole_number(losses, "losses", 0)
     p = float(contingency_tables.mcnemar([[0, gains], [losses, 0]], exact=True).pvalue)
     return Estimate(p, n=gains + losses, method=_METHOD, note=None if gains + losses else "no pair differs")
@@ -86,6 +87,8 @@ def holm(tests: Sequence[Estimate]) -> list[Estimate]:
         raise IrisauditError("A p-value lies outside [0, 1]: pass the results of tests, not their statistics.")
     result = list(tests)
     if defined:
+        from statsmodels.stats import multitest  # slow to load
+
         for k, p in zip(defined, multitest.multipletests(list(defined.values()), method="holm")[1], strict=True):
             result[k] = replace(tests[k], value=float(p), method=", ".join(filter(None, [tests[k].method, "holm"])))
     return result

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import expit, logit
-from sklearn import metrics
 
 from irisaudit.records import Estimate, joined
 from irisaudit.stats import inputs
@@ -95,6 +94,8 @@ def roc_curve(
     data = Scored.check(labels, scores, weights, clusters)
     if not data.both_classes:
         return RocCurve(np.empty(0), np.empty(0), np.empty(0), data.note(ONE_CLASS))
+    from sklearn import metrics  # slow to load
+
     fpr, tpr, thresholds = metrics.roc_curve(data.labels, data.scores, sample_weight=data.weights)
     return RocCurve(fpr, tpr, thresholds, data.note())
 
@@ -134,6 +135,8 @@ def auc(
     n, method = len(data.labels), "delong-newcombe"
     if not data.both_classes:
         return Estimate(None, n=n, method=method, note=data.note(ONE_CLASS))
+    from sklearn import metrics  # slow to load
+
     area = float(np.clip(metrics.roc_auc_score(data.labels, data.scores, sample_weight=data.weights), 0, 1))
     if data.unit_count < 2:
         return Estimate(area, n=n, method=method, note=data.note("no interval from one behaviour"))

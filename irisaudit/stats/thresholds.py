@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.metrics import precision_recall_curve
 
 from irisaudit.records import Estimate
 from irisaudit.stats import inputs
@@ -27,6 +26,8 @@ class CrossFit:
 
 
 def _best_threshold(labels: Floats, scores: Floats, weights: Floats) -> float:
+    from sklearn.metrics import precision_recall_curve  # slow to load
+
     precision, recall, cuts = precision_recall_curve(labels, scores, sample_weight=weights)
     f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-300)
     cut = float(cuts[np.argmax(f1[:-1])])
