@@ -2,12 +2,14 @@ import subprocess
 import sys
 
 import pytest
+from statsmodels.stats.proportion import proportion_confint
 
 from irisaudit import IrisauditError, demo
 from irisaudit.analyses import audit
 from irisaudit.fieldwork import disputes
 from irisaudit.labeling import schemes, submissions
 from irisaudit.records import Purpose
+from irisaudit.stats import intervals
 from irisaudit.store import Store, items, tags
 from irisaudit.view import View
 from irisaudit.web.parts.audit_views import KINDS
@@ -128,6 +130,13 @@ def test_the_demo_has_marked_labels_recorded_verdicts_and_a_flip_rate(tmp_path, 
 def test_a_mistake_gets_one_line(study, cli, arguments, message):
     outcome = cli(arguments[0], study.path, *arguments[1:])
     assert message in outcome.error and len(outcome.err.splitlines()) == 1 and not outcome.out
+
+
+@pytest.mark.parametrize("n", [1, 2, 7, 300, 10**6])
+def test_wilsons_interval_equals_that_of_statsmodels(n):
+    for hits in (0, 1, n // 3, n - 1, n):
+        found = intervals.wilson(hits, n)
+        assert (found.low, found.high) == pytest.approx(proportion_confint(hits, n, method="wilson"), abs=1e-12)
 
 
 def test_an_audit_says_what_is_missing(make_study):

@@ -113,7 +113,7 @@ def judge(
     clip_chars: Annotated[int | None, Option(help="Let the judge read only so many characters of a response.")] = None,
     tokenizer: Annotated[str | None, Option(help="The tokenizer for a method that clips by tokens.")] = None,
     concurrency: Annotated[int | None, Option(help="Calls in flight per server; 16 by default.")] = None,
-    batch_size: Annotated[int | None, Option(help="Calls per batch for a model in this process.")] = None,
+    batch_size: Annotated[int | None, Option(help="Most calls at once for a model in this process.")] = None,
     timeout: Annotated[float | None, Option(help="Seconds to wait for a server's reply; 120 by default.")] = None,
     retries: Annotated[int | None, Option(help="How often to try a failed call again; 4 by default.")] = None,
     api_key_env: Annotated[
