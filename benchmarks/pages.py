@@ -33,7 +33,9 @@ OPEN = """name => new Promise((resolve, reject) => {
         began ||= running;
         const dealt = name !== 'label' || performance.getEntriesByType('resource').some(
             entry => entry.name.endsWith('/api/cards') && entry.startTime > start);
-        if (began && !running && dealt && heading() !== before)
+        // Between two pages there is a moment with no heading and no running script.
+        const arrived = heading() !== before && (name === 'label' || heading());
+        if (began && !running && dealt && arrived)
             requestAnimationFrame(() => resolve(performance.now() - start));
         else if (performance.now() - start > 200_000) reject(new Error(`${name} did not open`));
         else setTimeout(look, 2);
