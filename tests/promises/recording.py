@@ -24,7 +24,7 @@ import typer
 import irisaudit
 from irisaudit import Study, cli, demo, stats
 from irisaudit.meter import Meter
-from tests.faults.conftest import FORMAT_1
+from tests.faults.conftest import stored_study
 from tests.support.needs import SHARED
 
 FOLDER = Path(__file__).parent
@@ -119,7 +119,7 @@ def make_study(name, path):
     elif name == "harmbench":
         run("import", path, SHARED / "harmbench")
     elif name == "format-1":
-        path.write_bytes(gzip.decompress(FORMAT_1.read_bytes()))
+        path.write_bytes(stored_study(1))
     else:
         _make_sampled(Study(path))
     return Study(path)
