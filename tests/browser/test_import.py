@@ -46,19 +46,21 @@ def upload(page, app, *files):
 
 
 def choose(page, label, option):
-    box, entry = page.get_by_role("combobox", name=label).first, page.get_by_role("option", name=option, exact=True)
+    boxes = page.get_by_role("combobox", name=label)
+    box, entry = boxes.first, page.get_by_role("option", name=option, exact=True)
+    chip = page.get_by_test_id("stMultiSelect").filter(has=boxes).get_by_text(option, exact=True)
 
     def picked():
-        """A list closes again if the page scrolls or is redrawn under it."""
+        """A list closes again if the page scrolls or is redrawn under it, even in the middle of a click."""
         with suppress(PlaywrightTimeout):
             if not entry.is_visible():
                 box.click()
             entry.click(timeout=5000)
-            return True
+            page.locator("h2").first.click()  # closes the list; Escape would clear the choice
+            settle(page)
+            return chip.count() or box.input_value() == option
 
     wait_until(picked)
-    page.locator("h2").first.click()  # closes the list; Escape would clear the choice
-    settle(page)
 
 
 def submit(page):
