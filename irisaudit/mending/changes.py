@@ -36,7 +36,10 @@ def mending(store: Store, *, dry_run: bool = False) -> Iterator[None]:
 
 
 def make(store: Store, kind: ChangeKind, details: Mapping[str, Any], undoes: int | None = None) -> Made:
-    before, held, steps, sample = amendments.of(store), effects.holdings(store), samples.in_force(store), _sample(store)
+    before, held, steps = amendments.of(store), effects.holdings(store), samples.in_force(store)
+    # An undo's report follows the words of the change that it takes back, so "that" would point at the wrong one.
+    subject = "That" if undoes is None else "Undoing it"
+    sample = _sample(store, subject)
     running = [run.rater for run in runs.listed(store) if run.state is runs.State.RUNNING]
     number = history.record(store, kind, details, undoes)
     amendments.install(store)
@@ -53,7 +56,7 @@ def make(store: Store, kind: ChangeKind, details: Mapping[str, Any], undoes: int
         samples.queue_drawn(store)
     if judges != judges_now or before.undone_batches != after.undone_batches:
         panel.recount(store)
-    now = _sample(store)
+    now = _sample(store, subject)
     return Made(number, held, effects.holdings(store), [] if now == sample else now)
 
 
@@ -61,11 +64,11 @@ def _judges(now: Amendments) -> dict[str, Rater]:
     return {name: rater for name, rater in raters.everyone(now).items() if rater.kind is Kind.JUDGE}
 
 
-def _sample(store: Store) -> list[str]:
+def _sample(store: Store, subject: str) -> list[str]:
     view = View.of(store)
     if (plan := design.planned(view)) is None:
-        return ["That leaves no sample, and every item in the queue."]
-    size = f"That leaves a sample of {plan.sample.n:,} of {counted(plan.sample.population, 'responses')}."
+        return [f"{subject} leaves no sample, and every item in the queue."]
+    size = f"{subject} leaves a sample of {plan.sample.n:,} of {counted(plan.sample.population, 'responses')}."
     gap = [] if plan.sample.counts.all() else ["Some of its strata have no drawn item left. Top it up to get a rate."]
     return [f"{size} {sampling.progress(view).summary}", *gap]
 
