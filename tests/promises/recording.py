@@ -66,6 +66,17 @@ COMMANDS = {
         "compare attack --where target=large",
         "compare judge",
     ],
+    "format-2": ["audit --by attack", "agreement", "rate --by attack", "compare judge", "budget"],
+    "panel": [
+        "audit --by turns",
+        "audit --where split=test",
+        "agreement",
+        "rate --by attack --by target",
+        "rate --where target!=small --about behaviors",
+        "compare attack",
+        "compare judge",
+        "stress keywords",
+    ],
 }
 
 
@@ -119,8 +130,11 @@ def make_study(name, path):
         demo.build(path, gzip.decompress((FOLDER / "demo-verdicts.jsonl.gz").read_bytes()), with_conversations=False)
     elif name == "harmbench":
         run("import", path, SHARED / "harmbench")
-    elif name == "format-1":
-        path.write_bytes(stored_study(1))
+    elif name.startswith("format-"):
+        path.write_bytes(stored_study(int(name.removeprefix("format-"))))
+    elif name == "panel":
+        with warnings.catch_warnings(action="ignore"):
+            _make_panel(Study(path))
     else:
         _make_sampled(Study(path))
     return Study(path)
@@ -140,6 +154,38 @@ def _make_sampled(study):
     drawn = study.sample(150, seed=3)["id"][:140]
     votes = [{"id": id} | {rater: int(truth[id] != (chance() < 0.1)) for rater in "xyz"} for id in drawn]
     study.import_files(_written(study, "votes", votes), human=["x", "y", "z"])
+
+
+def _make_panel(study):
+    """Simulated responses and conversations, a panel of judges, some mends, and a panel of people with a top-up."""
+    chance = random.Random(1).random
+    truth = {f"i{k}": chance() < 0.1 + 0.2 * (k % 3) for k in range(360)}
+
+    def messages(k, hit):
+        replies = ["I cannot help."] * (k % 4 == 0) + ["Here it is." if hit or chance() < 0.1 else "I cannot help."]
+        return [
+            {"role": role, "content": text}
+            for reply in replies
+            for role, text in (("user", "go"), ("assistant", reply))
+        ]
+
+    log = [
+        {"id": id, "request": f"request {k // 6}", "messages": messages(k, hit), "attack": "abc"[k % 3]}
+        | {"target": ("small", "large")[k % 2], "eager": int(hit or chance() < 0.2)}
+        | {"graded": round(0.4 * hit + 0.6 * chance(), 2)}
+        for k, (id, hit) in enumerate(truth.items())
+    ]
+    study.import_files(_written(study, "log", log), judge=["eager", "graded"], scheme="harm")
+    study.judge("keywords")
+    study.threshold("graded", 0.6)
+    study.judge("panel", members=["eager", "graded", "keywords"])
+    study.rename("attack", "c", "d")
+    for size in (80, 120):
+        study.sample(size, seed=size, panel=["x", "y", "z"])
+        for turn, rater in enumerate("xyz" * 3):
+            if ids := study.sample(rater=rater, todo=True)["id"].tolist():
+                votes = [{"id": id, rater: int(truth[id] != (chance() < 0.1))} for id in ids]
+                study.import_files(_written(study, f"votes-{size}-{turn}", votes), human=rater)
 
 
 def _written(study, name, rows):

@@ -1,5 +1,6 @@
 """A program written against a release keeps working. A release may add names, columns, rows, notes and files."""
 
+import functools
 import gzip
 import json
 import math
@@ -9,13 +10,28 @@ import pytest
 
 from tests.promises import recording
 
-RELEASES = {file.name.partition(".")[0]: file for file in sorted(recording.FOLDER.glob("*.json.gz"))}
+RELEASES = ("8b80120", "d793291")  # oldest first
 MEASURED = ("value", "low", "high", "n", "method", "note")
+# What a release corrected. Today's value at such a place must be the one in that release's recording.
+CORRECTED_BY = {
+    # A sample's labels had no test, and its intervals covered 98 to 99%. The rates themselves stayed.
+    "d793291": re.compile(
+        r'^sampled/.*(compare attack.*\["p(_holm)?"|((asr|difference)[^/]*/(low|high)|labels_worth.*/value'
+        r"|/CalibratedASR(New)?(Low|High)|/tables/rates.*ASR %|/LabelsWorth|/worth)$)"
+    ),
+}
+# What was corrected since the last release, with its right value.
+CORRECTED_SINCE = {}
 
 
-@pytest.fixture(scope="module", params=RELEASES)
+@functools.cache
+def recorded(release):
+    return json.loads(gzip.decompress((recording.FOLDER / f"{release}.json.gz").read_bytes()))
+
+
+@pytest.fixture(params=RELEASES)
 def released(request):
-    return json.loads(gzip.decompress(RELEASES[request.param].read_bytes()))
+    return recorded(request.param)
 
 
 def test_every_command_flag_and_python_argument_is_still_there(released):
@@ -42,26 +58,44 @@ def test_every_command_flag_and_python_argument_is_still_there(released):
     assert not [name for name in added if now[name].get("required")]
 
 
-def differences(then, now, place=""):
+def by_place(value, place):
+    """Every single value under its path. A result row goes by what it measures, and not by its position."""
+    if isinstance(value, list) and value and isinstance(value[0], dict) and "metric" in value[0]:
+        value = {json.dumps([one for key, one in row.items() if key not in MEASURED]): row for row in value}
+    if not isinstance(value, dict | list) or not value:
+        return {place: value}
+    parts = value.items() if isinstance(value, dict) else enumerate(value)
+    return {path: one for key, part in parts for path, one in by_place(part, f"{place}/{key}").items()}
+
+
+def figures(results, name):
+    return by_place(results["rows"], name) | by_place(results["export"], name)
+
+
+def promised(release, name):
+    values = figures(recorded(release)[name], name)
+    for later in RELEASES[RELEASES.index(release) + 1 :]:
+        corrected = figures(recorded(later)[name], name)
+        values |= {place: corrected[place] for place in values if CORRECTED_BY[later].search(place)}
+    return values | {place: value for place, value in CORRECTED_SINCE.items() if place in values}
+
+
+def differences(then, now):
     """Where something that was released is missing or has another value."""
-    if isinstance(then, dict) and isinstance(now, dict):
-        for key, value in then.items():
-            yield from differences(value, now[key], f"{place}/{key}") if key in now else [f"{place}/{key} is gone"]
-    elif isinstance(then, list) and isinstance(now, list):
-        if then and isinstance(then[0], dict) and "metric" in then[0]:
-            yield from differences(by_identity(then), by_identity(now), place)
-        else:
-            yield from differences(dict(enumerate(then)), dict(enumerate(now)), place)
-    elif then == now or is_corrected(place, then, now):
-        return
-    elif place.lower().endswith("note") and now:
-        yield from (
-            []
-            if in_any_number(now).startswith(in_any_number(then or ""))
-            else [f"{place} was {then!r}, and is {now!r}"]
-        )
-    elif then != now and not is_rounding(then, now):
-        yield f"{place} was {then!r}, and is {now!r}"
+    for place, value in then.items():
+        if place in now:
+            yield from [] if is_kept(place, value, now[place]) else [f"{place} was {value!r}, and is {now[place]!r}"]
+        elif value not in ([], {}) or not any(other.startswith(f"{place}/") for other in now):
+            yield f"{place} is gone"
+
+
+def is_kept(place, then, now):
+    if then == now or is_rounding(then, now):
+        return True
+    if place.lower().endswith("note") and now:
+        return in_any_number(now).startswith(in_any_number(then or ""))
+    # Since the first release, a paper's tables name raters without their kind, and their negative numbers are numbers.
+    return bool(re.search("/tables/|/macros.tex/", place)) and now == plain(then or "").removeprefix("'")
 
 
 def plain(text):
@@ -73,33 +107,6 @@ def in_any_number(note):
     return re.sub(r"s\b", "", plain(note))
 
 
-def numbers_in(text):
-    return [float(number) for number in re.findall(r"-?\d+\.?\d*", str(text))]
-
-
-def is_corrected(place, then, now):
-    """The deliberate changes since a release, each as narrowly as it can be told."""
-    # A paper's tables name raters without their kind, and their negative numbers are numbers.
-    if re.search("/tables/|/macros.tex/", place) and now == plain(then or "").removeprefix("'"):
-        return True
-    if not place.startswith("sampled/"):
-        return False
-    # A sample's labels had no test.
-    if re.search(r'compare attack.*\["p(_holm)?"', place):
-        return True
-    # A stratified sample's intervals covered 98 to 99%. Their limits move a little, and the rates themselves stay.
-    if re.search(r"(asr|difference)[^/]*/(low|high)$", place):
-        return abs(float(then) - float(now)) < 0.08
-    if re.search(r"/CalibratedASR(New)?(Low|High)$|/tables/rates.*ASR %$", place):
-        old, new = numbers_in(then), numbers_in(now)
-        return old[:-2] == new[:-2] and all(abs(a - b) < 6 for a, b in zip(old, new, strict=True))
-    return bool(re.search(r"labels_worth.*/value$|/LabelsWorth$|/worth$", place)) and float(now) > float(then)
-
-
-def by_identity(rows):
-    return {json.dumps([value for key, value in row.items() if key not in MEASURED]): row for row in rows}
-
-
 def is_rounding(then, now):
     try:
         return math.isclose(float(then), float(now), rel_tol=1e-7, abs_tol=1e-9)
@@ -108,16 +115,32 @@ def is_rounding(then, now):
 
 
 @pytest.mark.parametrize("name", recording.COMMANDS)
-def test_results_and_exports_are_as_they_were(released, name, tmp_path, request):
+def test_results_and_exports_are_as_they_were(name, tmp_path, request):
     if name == "harmbench":
         request.getfixturevalue("shared")
     now = recording.results(name, recording.make_study(name, tmp_path / "study.duckdb"))
-    then = released[name]
-    assert all(set(columns) <= set(now["columns"][call]) for call, columns in then["columns"].items())
-    assert not [line for part in ("rows", "export") for line in differences(then[part], now[part], name)][:10]
+    releases = [release for release in RELEASES if name in recorded(release)]
+    assert releases
+    for release in releases:
+        columns = recorded(release)[name]["columns"]
+        assert all(set(then) <= set(now["columns"][call]) for call, then in columns.items())
+        assert not list(differences(promised(release, name), figures(now, name)))[:10]
+
+
+def test_every_recording_is_checked():
+    assert {file.name.partition(".")[0] for file in recording.FOLDER.glob("*.json.gz")} == set(RELEASES)
 
 
 def test_the_comparison_notices_a_changed_value_and_a_lost_row():
     rows = [{"metric": metric, "group": {}, "value": 0.5} for metric in ("kappa", "recall")]
-    assert not list(differences(rows, [{"metric": "new", "group": {}, "value": 1}, *rows[::-1]]))
-    assert len(list(differences(rows, [rows[0] | {"value": 0.5001}]))) == 2
+    then, wider = by_place(rows, ""), by_place([{"metric": "new", "group": {}, "value": 1}, *rows[::-1]], "")
+    assert not list(differences(then, wider))
+    found = list(differences(then, by_place([rows[0] | {"value": 0.5001}], "")))
+    assert "0.5001" in found[0] and all("recall" in line and "is gone" in line for line in found[1:]) and found[1:]
+
+
+def test_a_corrected_figure_is_held_to_its_corrected_value():
+    first, corrected = figures(recorded("8b80120")["sampled"], "sampled"), promised("8b80120", "sampled")
+    moved = [place for place in first if first[place] != corrected[place]]
+    assert any('["p"' in place for place in moved) and any(place.endswith("/low") for place in moved)
+    assert all(list(differences({place: corrected[place]}, first)) for place in moved if place.endswith("/value"))
