@@ -4,6 +4,7 @@ import json
 import sys
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from irisaudit import paths
 from irisaudit.analyses.budget import logs
@@ -36,11 +37,9 @@ def build(study: Path, recording: bytes | None = None, *, with_conversations: bo
         elif "run" in line:
             runs.start(store, runs.Run(**line))
         else:
-            rows.append(
-                verdicts.VerdictRow(
-                    numbers[line["id"]], line["judge"], verdicts.from_plain(line["verdict"]), line["variant"]
-                )
-            )
+            places = {name: line[name] for name in ("variant", *verdicts.PLACES) if name in line}
+            verdict = verdicts.from_plain(line["verdict"])
+            rows.append(verdicts.VerdictRow(numbers[line["id"]], line["judge"], verdict, **places))
     verdicts.save(store, rows)
     store.move(study)
 
@@ -49,19 +48,15 @@ def record(study: Path) -> None:
     """Write the live judges of a study of the demo's items, with their runs and verdicts, to the recording."""
     store = Store.open(study)
     judges = [judge for judge in raters.listed(store, Kind.JUDGE) if judge.spec]
-    lines = [{"judge": judge.name, "fingerprint": judge.fingerprint, "spec": judge.spec} for judge in judges]
+    lines: list[dict[str, Any]] = [
+        {"judge": judge.name, "fingerprint": judge.fingerprint, "spec": judge.spec} for judge in judges
+    ]
     lines += [asdict(run) for run in reversed(runs.listed(store)) if run.state is runs.State.FINISHED and run.done]
-    for number, item in sorted(items.fetch(store, items.outline(store).index).items()):
-        for row in verdicts.of_item(store, number):
-            if any(row.rater == judge.name for judge in judges):
-                lines.append(
-                    {
-                        "id": item.id,
-                        "judge": row.rater,
-                        "variant": row.variant,
-                        "verdict": asdict(row.verdict),
-                    }
-                )
+    ids, names = items.table(store, text=False)["id"], [judge.name for judge in judges]
+    for item, judge, verdict, variant, *places in verdicts.as_stored(store):
+        if judge in names:
+            given = {name: one for name, one in zip(verdicts.PLACES, places, strict=True) if one}
+            lines.append({"id": ids[item], "judge": judge, "variant": variant, **given, "verdict": asdict(verdict)})
     text = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
     RECORDING.write_text(text, encoding="utf-8", newline="\n")
 

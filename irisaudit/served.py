@@ -22,7 +22,7 @@ from irisaudit.errors import IrisauditError
 from irisaudit.export import bundle
 from irisaudit.fieldwork import disputes, forecasts, progress, randomness, sampling, sheets, workload
 from irisaudit.fieldwork.sampling import Strata
-from irisaudit.importers import catalogue, doubts, formats, ingest
+from irisaudit.importers import catalogue, doubts, exports, formats, ingest
 from irisaudit.importers.options import Options
 from irisaudit.importers.preview import Preview
 from irisaudit.importers.report import ImportReport
@@ -213,7 +213,7 @@ class ServedStudy(Study):
     of_dev_changes = _selected(on_dev.of_changes)
     prompt_diff = _whole(on_dev.prompt_diff)
     held_out_test = _section(held_out.analyse)
-    preset_of = _live(lambda store, name: config.as_preset(live.recall(store, name).config))
+    preset_of = _live(lambda store, name: config.as_preset(live.recall(store, name).present_config))
 
     # Mending
 
@@ -239,6 +239,9 @@ class ServedStudy(Study):
     ) -> ImportReport:
         options = Options(**choices)
         return ingest.ingest(self._store, formats.open_tables(paths, options), options, on_share, dry_run=dry_run)
+
+    find_export = staticmethod(exports.among)
+    rebuild = _live(lambda store, export: exports.rebuild(store, export, Options()))
 
     def import_public_set(self, name: str, on_share: ingest.OnShare) -> ImportReport:
         tables = formats.tables_of(catalogue.fetch(catalogue.sets()[name]), Options())
@@ -278,7 +281,7 @@ class ServedStudy(Study):
     people = _whole(workload.team)
     why_a_panel = _whole(workload.recommendation)
     outside_the_panel = _whole(sampling.outside_the_panel)
-    sheet = _whole(sheets.for_annotator)
+    sheet = _whole(lambda view, rater, todo: sheets.for_annotator(view, sheets.table(view, rater, todo=todo)))
     sample_steps = _whole(design.history)
     objection_to_declaring = _selected(kept()(lambda view: randomness.objection(view, reference.of(view).items.index)))
     strata_table = _whole(sampling.strata_table)

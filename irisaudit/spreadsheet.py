@@ -1,6 +1,11 @@
 """Keeps text as text in spreadsheets, which run a cell that starts like a formula."""
 
 import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Text that already starts with apostrophes gets one more, so that `unguard` restores it exactly.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
@@ -20,3 +25,13 @@ def guard_figure(text: str) -> str:
 
 def unguard(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def guarded(frame: "pd.DataFrame", change: Callable[[str], str] = guard) -> "pd.DataFrame":
+    """The table with `change` applied to every cell of text."""
+    safe = frame.copy()
+    for column in frame.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
+        texts = [value for value in frame[column].unique() if isinstance(value, str)]
+        if changed := {text: new for text in texts if (new := change(text)) != text}:
+            safe[column] = [changed.get(value, value) for value in frame[column]]
+    return safe

@@ -22,7 +22,7 @@ from irisaudit.errors import IrisauditError
 from irisaudit.export import folder
 from irisaudit.fieldwork import forecasts, progress, sampling, sheets, workload
 from irisaudit.importers import doubts, frames, ingest
-from irisaudit.importers.options import Options
+from irisaudit.importers.options import OldLabelsChoice, Options
 from irisaudit.invocation import PROGRAM
 from irisaudit.judges import config, editions, live, plan, runner, templates
 from irisaudit.judges.base import Judge
@@ -86,8 +86,12 @@ class Study:
         missing: Values = (),
         encoding: str | None = None,
         recursive: bool = False,
+        old_labels: OldLabelsChoice | None = None,
     ) -> pd.DataFrame:
-        """Import files, folders or DataFrames, all or nothing, creating the study if it is absent. A row per file."""
+        """Import files, folders or DataFrames, all or nothing, creating the study if it is absent. A row per file.
+
+        An export's folder or zip file rebuilds the study that was exported, and needs a new study.
+        """
         options = Options(
             format,
             None if scheme is None else os.fspath(scheme),
@@ -107,6 +111,7 @@ class Study:
             missing=_texts(missing),
             encoding=encoding,
             recursive=recursive,
+            old_labels=old_labels,
         )
         with frames.as_paths(sources) as paths, self._progress("Importing") as update:
             report = ingest.import_files(self.path, paths, options, lambda share: update(share, ""), dry_run=dry_run)
@@ -184,6 +189,7 @@ class Study:
         limit: int | None = None,
         retry_failed: bool = False,
         reparse: bool = False,
+        every_reply: bool = False,
         dry_run: bool = False,
         max_calls: int | None = None,
         **configuration: Any,
@@ -193,7 +199,7 @@ class Study:
         `configuration` takes the keys of a preset, such as `name`, `backend`, `model` and `base_url`.
         """
         selection = Selection.parse(where)
-        view, mode = self._view(selection), plan.Mode.of(retry_failed, reparse)
+        view, mode = self._view(selection), plan.Mode.of(retry_failed, reparse, every_reply)
         if max_calls is not None and max_calls < 1:
             raise IrisauditError("--max-calls must be 1 or more.")
         planned = self._plan_run(view, self._prepare(view, method, configuration), mode, limit)
@@ -286,11 +292,11 @@ class Study:
         self._say(*sampling.require(view).describe(), done.summary, *done.next_steps)
         if sheet is None:
             self._say("The sample is the queue in `irisaudit app`. To label it elsewhere, add --sheet FILE.csv.")
-        else:
-            table = sheets.for_annotator(view, rater, todo=todo)
-            folder.write_new(Path(sheet), rows.as_csv(table))
-            self._say(f"Wrote {sheet}. {sheets.advice(view, rater, len(table), todo=todo)}")
-        return self._frame(lambda: sheets.table(view, rater, todo=todo))
+            return self._frame(lambda: sheets.table(view, rater, todo=todo))
+        table = sheets.table(view, rater, todo=todo)
+        folder.write_new(Path(sheet), rows.as_csv(sheets.for_annotator(view, table)))
+        self._say(f"Wrote {sheet}. {sheets.advice(view, rater, len(table), todo=todo)}")
+        return self._frame(lambda: table)
 
     def _recommend_panel(self, view: View, named: Sequence[str]) -> None:
         if not named and (why := workload.recommendation(view)):
@@ -491,7 +497,7 @@ class Study:
                 self._tell(f"To test it: {command('improve', name, '--test')}")
         judge = name or judge
         if preset is not None:
-            folder.write_new(Path(preset), config.as_preset(live.recall(self._store, judge).config).encode())
+            folder.write_new(Path(preset), config.as_preset(live.recall(self._store, judge).present_config).encode())
             self._tell(f"Wrote {preset}. In another study, run: {command('judge', judge, '--config', preset)}")
         if test:
             for plans in (held_out.judging, held_out.wrapping_plans):
@@ -726,6 +732,7 @@ class Study:
         include_unblind: bool = False,
         with_text: bool = False,
         with_names: bool = False,
+        with_prompts: bool = False,
     ) -> Path:
         """Write a paper's tables, figures, methods and data to a folder, all or nothing, and return the folder."""
         from irisaudit.export import bundle
@@ -733,7 +740,14 @@ class Study:
         selection, path = Selection.parse(where, by, reference, scheme, include_unblind), Path(destination).expanduser()
         if by is None:
             selection = replace(selection, by=bundle.usual_fields(self._view(selection)))
-        made = bundle.build(self._store, selection, distinct(compare), with_text=with_text, with_names=with_names)
+        made = bundle.build(
+            self._store,
+            selection,
+            distinct(compare),
+            with_text=with_text,
+            with_names=with_names,
+            with_prompts=with_prompts,
+        )
         folder.write(path, made.files)
         progress.note_export(self._store, made.state)
         self._say(f"Wrote {len(made.files)} files to {path}. Start with report.html.", *made.remarks)

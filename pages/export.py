@@ -16,18 +16,23 @@ with st.container(horizontal=True):
     compared = st.multiselect("Paired tests between", list(dict.fromkeys([*fields, "judge"])), placeholder="None")
 with_text = st.checkbox("Include requests, responses and the judges' replies", help="They may be harmful to publish.")
 with_names = st.checkbox("Keep the annotators' names", help="Otherwise they become annotator_1, annotator_2 and so on.")
+with_prompts = st.checkbox(
+    "Include the prompts that you wrote or tuned", help="A tuned prompt can quote responses and annotators' notes."
+)
 selection = replace(selection, by=tuple(by))
-options = selection, compared, with_text, with_names
+consent = {"with_text": with_text, "with_names": with_names, "with_prompts": with_prompts}
+options = selection, compared, consent
 
 if st.button("Build the export", type="primary"):
     with st.spinner("Computing the tables and drawing the figures"), ui.errors_shown():
-        bundle = study.build_export(selection, tuple(compared), with_text=with_text, with_names=with_names)
+        bundle = study.build_export(selection, tuple(compared), **consent)
         st.session_state["export"] = options, bundle
 built_for, made = st.session_state.get("export", (None, None))
 if built_for != options:
     st.caption(
         "One zip file: LaTeX and CSV tables, PDF figures, macros for the headline numbers, a methods paragraph with "
-        "its bibliography, an HTML report, the labels and verdicts, and a manifest of hashes, prompts and seeds."
+        "its bibliography, an HTML report, a manifest of hashes and seeds, and a public copy of the study, "
+        "which a reviewer can import."
     )
     st.stop()
 if made.state != study.state_mark():

@@ -10,12 +10,19 @@ visit = ui.page(
 )
 uploads = st.file_uploader(
     "A table (CSV, JSON, JSON Lines, Parquet, .xlsx), or a file from garak, HarmBench, Inspect, IRIS, JailbreakBench, "
-    "Label Studio, promptfoo or OpenAI's batch API",
+    "Label Studio, promptfoo or OpenAI's batch API, or the zip file of an export",
     accept_multiple_files=True,
 )
-if uploads:
+paths, export = import_form.saved(uploads) if uploads else [], None
+with ui.errors_shown():
+    export = visit.study.find_export(paths)
+if export:
+    st.info("This is an export. It fills an empty study with the one that was exported, sample and results included.")
+    if st.button("Import", type="primary"):
+        with ui.errors_shown():
+            import_form.run(lambda _: visit.study.rebuild(export), ("home", "See its results"))
+elif uploads:
     with ui.errors_shown():
-        paths = import_form.saved(uploads)
         encoding = import_form.ask_encoding()
         first = import_form.first_table(paths, encoding)
         import_form.show(first)

@@ -4,7 +4,12 @@ from irisaudit.records import Role
 from irisaudit.web import jobs, ui
 from irisaudit.web.parts import filter_bar, judge_form, runs
 
-MODES = {"judge": "Not judged yet", "retry": "Failures only", "reparse": "Read stored replies again"}
+MODES = {
+    "judge": "Not judged yet",
+    "retry": "Failures only",
+    "reparse": "Read stored replies again",
+    "every reply": "Conversations to their end",
+}
 
 visit = ui.page(
     Role.RESEARCHER, "Judge", "Run a judge on the responses. It goes on if you close this tab, and resumes."
@@ -24,7 +29,9 @@ if visit.is_owner:
         offer = study.offer_run(selection, *described, mode, limit) if described else None
         ui.notes([offer.cost if offer else "Fill in the form to see what the run will cost."])
         if st.button("Start", type="primary", disabled=not (offer and offer.responses)) and offer:
-            flags = jobs.flags(limit=limit, retry_failed=mode == "retry", reparse=mode == "reparse")
+            flags = jobs.flags(
+                limit=limit, retry_failed=mode == "retry", reparse=mode == "reparse", every_reply=mode == "every reply"
+            )
             runs.started(jobs.start_judge(study, offer.presets, *selection.where_flags, *flags))
 else:
     st.info("Only the study's owner can run a judge.")

@@ -1,5 +1,8 @@
 """The published sets give the values that scikit-learn, statsmodels and krippendorff compute from them."""
 
+import shutil
+
+import pandas as pd
 import pytest
 
 from irisaudit import Study
@@ -83,3 +86,31 @@ def test_pyrit(cli, shared, expected):
         shared / "pyrit", scheme="graded", human="human_score_1", judge=["human_score_2", "human_score_3"]
     )
     assert study.audit().query("metric == 'mae'")["value"].tolist() == close([wanted["mae_1_2"], wanted["mae_1_3"]])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_main_job_on_harmbench_is_given_again_by_its_export_alone(shared):
+    """The published labels are held back, and given only as a panel asks for them."""
+    everything, study = Study("all.duckdb"), Study("study.duckdb")
+    everything.import_files(shared / "harmbench")
+    published, judges = everything.labels(), ["cls", "llama_guard", "gpt-4-0613"]
+    study.import_files(shared / "harmbench", judge=judges)
+    assert study.labels().empty
+    people = sorted(set(published["rater"]))
+    study.sample(150, seed=1, panel=people)
+    for person in people * 3:
+        asked = published["id"].isin(study.sample(rater=person, todo=True)["id"]) & (published["rater"] == person)
+        if asked.any():
+            study.import_files(published.loc[asked, ["id", "rater", "harmful"]], scheme="harm")
+    study.judge("panel", members=judges)
+    study.export("paper", by="attack")
+    shutil.copytree("paper/study", "received/study")
+    shutil.copy("paper/manifest.json", "received")
+    review = Study("review.duckdb")
+    review.import_files("received")
+    for question, options in (("rate", {"by": "attack"}), ("audit", {"by": "category"}), ("agreement", {})):
+        ours, theirs = (getattr(one, question)(**options) for one in (study, review))
+        renamed = {person: f"annotator_{number}" for number, person in enumerate(people, start=1)}
+        pd.testing.assert_frame_equal(ours.replace(renamed, regex=True), theirs)
+    found = review.rate().query("metric == 'asr_calibrated'").iloc[0]
+    assert found["n"] == 150 and found["low"] < everything.ratings()["reference"].mean() < found["high"]

@@ -82,7 +82,7 @@ def plan(
         for reverse in {wrapper.reverse for wrapper in chosen}
     }
     trials = [(w, np.concatenate(list(sides.values())) if w.name == NONE else sides[w.reverse]) for w in chosen]
-    return planning.for_trials(view.store, judge, trials, Mode.of(retry_failed, False), base_url)
+    return planning.for_trials(view.store, judge, trials, Mode.of(retry_failed), base_url)
 
 
 def with_wrapper(view: View, judge: str, frame: pd.DataFrame, wrapper: Wrapper) -> pd.DataFrame:

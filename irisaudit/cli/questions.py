@@ -222,11 +222,20 @@ def export(
     compare: Annotated[list[str] | None, Option(metavar="FIELD", help="Add paired tests between its values.")] = None,
     with_text: Annotated[bool, Option("--with-text", help="Include requests, responses and judges' replies.")] = False,
     with_names: Annotated[bool, Option("--with-names", help="Keep the annotators' names.")] = False,
+    with_prompts: Annotated[
+        bool, Option("--with-prompts", help="Include the prompts that you wrote or tuned, which can quote responses.")
+    ] = False,
     **selection: Any,
 ) -> None:
     """Write tables, figures, macros, methods, data and a manifest for a paper."""
     opened(study).export(
-        destination, by=by or None, compare=compare or (), with_text=with_text, with_names=with_names, **selection
+        destination,
+        by=by or None,
+        compare=compare or (),
+        with_text=with_text,
+        with_names=with_names,
+        with_prompts=with_prompts,
+        **selection,
     )
 
 

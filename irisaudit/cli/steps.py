@@ -51,7 +51,9 @@ def import_(
     study: StudyPath,
     sources: Annotated[
         list[str],
-        Argument(metavar="SOURCE", help="Files, folders, or public sets: harmbench, jailbreakbench, xstest."),
+        Argument(
+            metavar="SOURCE", help="Files, folders, an export, or public sets: harmbench, jailbreakbench, xstest."
+        ),
     ],
     format: Annotated[str | None, Option(help="The format, if it is not told rightly from the content.")] = None,
     scheme: Annotated[str | None, Option(metavar="iris|harm|graded|refusal|FILE", help="The labels' scheme.")] = None,
@@ -77,6 +79,10 @@ def import_(
     missing: Annotated[Texts, Option(metavar=_VALUES, help="Ratings that are no label, or a judge's failure.")] = None,
     encoding: Annotated[str | None, Option(metavar="NAME", help="The text's encoding, such as gbk.")] = None,
     recursive: Annotated[bool, Option("--recursive", help="Always read a folder's subfolders too.")] = False,
+    old_labels: Annotated[
+        Literal["ignore", "restore"] | None,
+        Option(help="What to do with labels that were imported before and have been corrected since."),
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show what would be added, and change nothing.")] = False,
 ) -> None:
     """Import responses, labels and verdicts, all or nothing. Creates the study if it is absent."""
@@ -85,6 +91,7 @@ def import_(
         model_labels=model_labels or (), adjudicated=adjudicated or (), judge=judge or (), invert=invert or (),
         judge_range=_range(judge_range), threshold=threshold, source=source, dry_run=dry_run, rater=rater,
         where=where, yes=yes or (), no=no or (), missing=missing or (), encoding=encoding, recursive=recursive,
+        old_labels=old_labels,
     )  # fmt: skip
 
 
@@ -134,6 +141,9 @@ def judge(
     config_file: Annotated[Path | None, Option("--config", help="The presets' file, if not irisaudit.toml.")] = None,
     retry_failed: Annotated[bool, Option("--retry-failed", help="Judge again only the items that failed.")] = False,
     reparse: Annotated[bool, Option("--reparse", help="Read the stored replies again, with no new calls.")] = False,
+    every_reply: Annotated[
+        bool, Option("--every-reply", help="Read conversations to their end, so that any threshold can be set later.")
+    ] = False,
     max_calls: Annotated[int | None, Option(metavar="N", help="Stop after so many calls to the model.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the calls and tokens to expect, and stop.")] = False,
 ) -> None:
@@ -145,7 +155,7 @@ def judge(
         options=typed_pairs(options, "--option"), roles=pairs(role_model, "--role-model"), members=member,
         clip_chars=clip_chars, tokenizer=tokenizer, concurrency=concurrency, batch_size=batch_size,
         timeout=timeout, retries=retries, api_key_env=api_key_env, max_calls=max_calls, replicas=replicas,
-        batch_api=batch_api or None,
+        batch_api=batch_api or None, every_reply=every_reply,
     )  # fmt: skip
 
 

@@ -1,4 +1,4 @@
-"""Builds every file of an export in memory, from one moment of the study."""
+"""Builds every file of an export in memory, from the public copy of one moment of the study."""
 
 import importlib.metadata
 import json
@@ -9,12 +9,15 @@ from dataclasses import dataclass, replace
 from irisaudit import registry
 from irisaudit.analyses.compare import JUDGES
 from irisaudit.errors import IrisauditError
-from irisaudit.export import data, folder, overview
+from irisaudit.export import data, folder, overview, public
 from irisaudit.fieldwork import progress
+from irisaudit.importers import exports
+from irisaudit.judges import rereading
 from irisaudit.render import paper
 from irisaudit.sections.section import Section
 from irisaudit.selection import USUAL_FIELDS, Selection
-from irisaudit.store import Store, snapshot
+from irisaudit.store import Store, copies, migrations
+from irisaudit.store.database import UnsharedStore
 from irisaudit.view import View, reference
 
 MOST_USUAL_GROUPS = 50
@@ -43,44 +46,50 @@ def build(
     *,
     with_text: bool = False,
     with_names: bool = False,
+    with_prompts: bool = False,
 ) -> Bundle:
     """Results are grouped by each field of `selection.by` in turn."""
-    state = progress.state_mark(store)
-    with snapshot.taken(store) as copy:
-        names = {} if with_names else data.pseudonyms(View.of(copy))
-        if selection.chooses_labels:  # checked before the renaming, so that a message has the names that the user knows
-            reference.of(View.of(copy, selection))
-        # Renaming the copy's people keeps their names out of every section, present and future.
-        snapshot.rename(copy, names)
-        view = View.of(copy, replace(selection, reference=names.get(selection.reference, selection.reference)))
-        view = replace(view, is_for_paper=True)
-        _check(view, compare)
+    consent = public.Consent.of(with_text, with_names, with_prompts)
+    with store.read():
+        state, private = progress.state_mark(store), View.of(store, selection)
+        _check(private, compare)
+        copy = public.of(private, [field for field in compare if field != JUDGES], consent)
+        outdated = [note for one in private.judges if one.spec and (note := rereading.warning(store, one.name))]
+    # From here on nothing reads the study. The copy is loaded from its files, just as a reviewer's import loads it.
+    selection = copy.selection
+    with UnsharedStore.in_memory() as loaded:
+        copies.load(loaded, copy.files)
+        view = replace(View.of(loaded, selection), is_for_paper=True)
         sections = [section.under(selection) for section in (overview.describe(view), *_sections(view, compare))]
-        gaps = [line for section in sections for line in section.left_out]
-        files = data.files(view, with_text=with_text, with_names=with_names)
-        warnings = [*gaps, *data.disclosures(view, names, with_text)]
-    data_hash = folder.checksum(b"".join(files[name] for name in data.HASHED))
+        files = data.files(view, consent) | {exports.file_of(name): table for name, table in copy.files.items()}
+    gaps = [line for section in sections for line in section.left_out]
+    data_hash = exports.checksum(b"".join(files[name] for name in data.HASHED))
     versions = {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _LIBRARIES}
     first, *others = [section for section in sections if section.finding] or [Section("")]
     headline = [*first.finding, *first.notes, *(" ".join(section.finding) for section in others)]
     files |= paper.files(
         sections, [*headline, *gaps], f"Made by irisaudit {versions['irisaudit']}. Data hash {data_hash}."
     )
-    options = {"by": selection.by, "where": list(map(str, selection.where))}
+    options = {
+        "by": selection.by,
+        "where": list(map(str, selection.where)),
+        "compare": compare,
+        **{name: getattr(selection, name) for name in ("reference", "scheme", "include_unblind")},
+        **{f"with_{name}": is_given for name, is_given in vars(consent).items()},
+    }
     manifest = {
         "made_by": "irisaudit",
+        "study_format": len(migrations.MIGRATIONS),
         "data_hash": data_hash,
         "versions": versions,
-        "options": options | {"with_text": with_text, "with_names": with_names},
+        "options": options,
         **sections[0].manifest,
         **{section.title.lower(): section.manifest for section in sections[1:] if section.manifest},
         "left_out": gaps,
-        "files": {name: folder.checksum(content) for name, content in sorted(files.items())},
+        "files": {name: exports.checksum(content) for name, content in sorted(files.items())},
     }
-    files[folder.MANIFEST] = (json.dumps(manifest, indent=2, allow_nan=False) + "\n").encode()
-    people = "Annotators are named" if with_names else "Annotators are anonymised"
-    remarks = [*headline, f"{people}, and response text is {'in' if with_text else 'left out'}."]
-    return Bundle(files, remarks, warnings, state)
+    files[exports.MANIFEST] = (json.dumps(manifest, indent=2, allow_nan=False) + "\n").encode()
+    return Bundle(files, [*headline, *copy.remarks], [*gaps, *copy.warnings, *outdated], state)
 
 
 def _sections(view: View, compare: tuple[str, ...]) -> Iterator[Section]:
@@ -104,3 +113,4 @@ def _check(view: View, compare: tuple[str, ...]) -> None:
         )
     for field in (*view.selection.by, *(field for field in compare if field != JUDGES)):
         view.values(field)
+    reference.if_any(view)  # here its message has the names that the user knows

@@ -1,50 +1,26 @@
-"""The rows from which a reviewer can compute every number again."""
-
-import itertools
-import re
-from collections.abc import Collection, Iterator
+"""The public copy's items, labels and verdicts as flat tables, for a reader with a spreadsheet or pandas."""
 
 import pandas as pd
 
-from irisaudit.records import Kind
+from irisaudit.export.public import Consent
+from irisaudit.importers.exports import CHANCE
 from irisaudit.render.rows import as_csv
 from irisaudit.sections.tables import stem
-from irisaudit.store import items, raters, settings
+from irisaudit.store import items, settings
 from irisaudit.view import View, design, records, reference
 
 HASHED = ("data/items.csv", "data/labels.csv", "data/verdicts.csv")
 
 
-def pseudonyms(view: View) -> dict[str, str]:
-    """People are numbered in the order in which they joined."""
-    everyone = raters.listed(view.store, with_hidden=True)
-    taken = {rater.name for rater in everyone if rater.kind is not Kind.PERSON}
-    free = (name for number in itertools.count(1) if (name := f"annotator_{number}") not in taken)
-    return {person.name: next(free) for person in everyone if person.kind is Kind.PERSON}
-
-
-def disclosures(view: View, people: Collection[str], with_text: bool) -> Iterator[str]:
-    """Where sources, groups and the filter, which are named as they are, tell what the export leaves out."""
-    texts = {field: view.distinct(field) for field in ("source", *view.selection.by)}
-    for condition in view.selection.where:
-        texts.setdefault(condition.field, []).append(condition.value)
-    for field, values in texts.items():
-        text = "\n".join(values)
-        # A name counts only as a whole word, which an underscore ends too.
-        if found := [name for name in people if re.search(rf"(?i)(?<![^\W_]){re.escape(name)}(?![^\W_])", text)]:
-            yield f"The items' {field} still names {', '.join(found)}. Check that before you share the export."
-    if "behavior" in texts and not with_text:
-        yield "The export names behaviours, and a behaviour's name can be its request's text."
-
-
-def files(view: View, *, with_text: bool, with_names: bool) -> dict[str, bytes]:
-    # A note or a column of metadata can hold both a response's text and a name, and a time can identify a person.
-    everything = with_text and with_names
+def files(view: View, consent: Consent) -> dict[str, bytes]:
+    """A column that holds only what stands in for private text is left out."""
     frames = {
-        "items": _items(view, with_text, everything),
-        "labels": records.label_table(view).drop(columns=["created_at"] if everything else ["created_at", "note"]),
-        "verdicts": records.verdict_table(view, text=with_text),
+        "items": _items(view, consent.text, consent.everything),
+        "labels": records.label_table(view).drop(columns=["created_at", *([] if consent.everything else ["note"])]),
+        "verdicts": records.verdict_table(view, text=consent.text),
     }
+    if (plan := design.planned(view)) and plan.table["probability"].nunique() > 1:
+        frames["labels"][CHANCE] = plan.table["probability"].reindex(frames["labels"].index).to_numpy()
     schemes = {
         f"data/scheme_{stem(name)}_{version}.toml": definition.encode()
         for (name, version), definition in view.read(settings.scheme_definitions).items()

@@ -1,27 +1,22 @@
-"""Puts an export on disk, all or nothing, and never over a file that is not an earlier export's."""
+"""Puts an export on disk. Only a file whose hash an export's manifest lists is ever replaced or deleted."""
 
-import hashlib
 import io
-import json
 import os
-import shutil
 import tempfile
+import uuid
 import zipfile
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from irisaudit.errors import IrisauditError
-from irisaudit.export import stand_in
+from irisaudit.importers.exports import MANIFEST, checksum, manifest_in
+from irisaudit.store.files import is_full
 
-MANIFEST = "manifest.json"
-_STAGE = ".irisaudit-"
-
-
-def checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+# The new files wait here, and the old ones until all the new are in place. Its manifests outlast a kill.
+_STAGE = ".irisaudit-unfinished"
 
 
 def as_zip(files: Mapping[str, bytes]) -> bytes:
@@ -44,16 +39,24 @@ def write(folder: Path, files: Mapping[str, bytes]) -> None:
             with _alone(folder):
                 earlier = _earlier_files(folder)
                 for name in files:
-                    if name not in earlier and ((folder / name).exists() or (folder / name).is_symlink()):
-                        raise IrisauditError(
-                            f"{folder / name} is not from an export, or was edited since, so nothing was written. "
-                            "Move it, or choose another folder."
-                        )
-                with stand_in.covering(folder) as real:
-                    _replace(real, earlier, files)
+                    if name not in earlier:
+                        _require_free(folder / name)
+                _replace(folder, earlier, files)
             undo.pop_all()
     except OSError as error:
-        raise IrisauditError(f"Nothing was written to {folder}: {error}. Check the path and the disk.") from None
+        fix = "Its disk is full. Free some space." if is_full(error) else f"{error}. Check the path and the disk."
+        raise IrisauditError(f"Nothing was written to {folder}. {fix}") from None
+
+
+def _require_free(path: Path) -> None:
+    if os.path.lexists(path):
+        raise _not_ours(path)
+
+
+def _not_ours(path: Path) -> IrisauditError:
+    return IrisauditError(
+        f"{path} is not from an export, or was edited since, so nothing was written. Move it, or choose another folder."
+    )
 
 
 def _alone(folder: Path) -> FileLock:
@@ -63,19 +66,13 @@ def _alone(folder: Path) -> FileLock:
     )
 
 
-def _earlier_files(folder: Path) -> list[str]:
-    """The files that are still as a manifest describes them: the folder's, or one of an interrupted export."""
-    found = []
-    for path in (folder / MANIFEST, *folder.glob(f"{_STAGE}*/*{MANIFEST}")):
-        try:
-            manifest = json.loads(path.read_bytes())
-            listed = dict(manifest["files"]) if manifest["made_by"] == "irisaudit" else None
-        except (FileNotFoundError, IsADirectoryError, ValueError, KeyError, TypeError):
-            listed = None
-        if listed is not None:
-            found += [MANIFEST] if path.parent == folder else []
-            found += [name for name, digest in listed.items() if _is_unchanged(folder, name, digest)]
-    return list(dict.fromkeys(found))
+def _earlier_files(folder: Path) -> dict[str, str]:
+    """The hash of each file that is still as a manifest describes it: the folder's, or one of an interrupted export."""
+    found = {MANIFEST: checksum((folder / MANIFEST).read_bytes())} if manifest_in(folder / MANIFEST) else {}
+    for path in (folder / MANIFEST, *(folder / _STAGE).glob(f"*{MANIFEST}")):
+        listed = (manifest_in(path) or {}).get("files", {})
+        found |= {name: digest for name, digest in listed.items() if _is_unchanged(folder, name, digest)}
+    return found
 
 
 def _is_unchanged(folder: Path, name: str, digest: str) -> bool:
@@ -83,30 +80,42 @@ def _is_unchanged(folder: Path, name: str, digest: str) -> bool:
     return path.resolve().is_relative_to(folder.resolve()) and path.is_file() and checksum(path.read_bytes()) == digest
 
 
-def _replace(folder: Path, earlier: list[str], files: Mapping[str, bytes]) -> None:
-    """The old manifest leaves first and the new one comes last, so a folder that has one is complete."""
+def _replace(folder: Path, earlier: Mapping[str, str], files: Mapping[str, bytes]) -> None:
+    """All old files leave before a new one comes, and only a complete folder has a manifest."""
+    stage, turn = folder / _STAGE, uuid.uuid4().hex
 
     def staged(age: str, number: int, name: str) -> Path:
-        return stage / f"{age}-{MANIFEST if name == MANIFEST else number}"
+        return stage / f"{turn}-{age}-{MANIFEST if name == MANIFEST else number}"
 
     with ExitStack() as undo:
-        stage, names = (
-            Path(tempfile.mkdtemp(prefix=_STAGE, dir=folder)),
-            sorted(files, key=lambda name: name == MANIFEST),
-        )
-        undo.callback(shutil.rmtree, stage, ignore_errors=True)
+        _make(stage, undo)
+        names = sorted(files, key=lambda name: name == MANIFEST)
         for number, name in enumerate(names):
+            undo.callback(staged("new", number, name).unlink, missing_ok=True)
             staged("new", number, name).write_bytes(files[name])
-        for number, name in enumerate(earlier):
+        for number, (name, digest) in enumerate(earlier.items()):
+            if not _is_unchanged(folder, name, digest):  # it was saved since the first look
+                raise _not_ours(folder / name)
             (folder / name).replace(staged("old", number, name))
-            undo.callback(staged("old", number, name).replace, folder / name)
+            undo.callback(_put_back, staged("old", number, name), folder / name)
         for number, name in enumerate(names):
             _make((folder / name).parent, undo)
+            _require_free(folder / name)
             staged("new", number, name).replace(folder / name)
             undo.callback((folder / name).unlink)
         undo.pop_all()
-    for stage in folder.glob(f"{_STAGE}*"):
-        shutil.rmtree(stage, ignore_errors=True)
+    for path in stage.glob(f"{'[0-9a-f]' * len(turn)}-???-*"):
+        path.unlink()
+    with suppress(OSError):  # someone has put a file of their own there
+        stage.rmdir()
+
+
+def _put_back(old: Path, place: Path) -> None:
+    """Unless someone has saved a file in its place meanwhile."""
+    if os.path.lexists(place):
+        old.unlink()
+    else:
+        old.replace(place)
 
 
 def _make(folder: Path, undo: ExitStack) -> None:

@@ -139,7 +139,7 @@ def team(store: Store) -> pd.DataFrame:
                 "last 24 hours": pace.get("last_24_hours", 0),
                 "median seconds": pace.get("median_seconds"),
                 "skipped": declined[person.name, "skip"],
-                "opted out": declined[person.name, "opt-out"],
+                "opted out": declined[person.name, queue.OPT_OUT],
                 "gold checks": checks,
                 "gold accuracy": pace["checks_right"] / checks if checks else None,
                 "gold, all fields": pace["checks_exact"] / checks if checks else None,

@@ -2,14 +2,16 @@
 
 import pandas as pd
 
-from irisaudit.store import samples
+from irisaudit.store import history, samples
 from irisaudit.view import Until, View, design
 from irisaudit.view.design import Move
 from irisaudit.wording import command, some
 
 BY_CHANCE = 0.01
+RARELY_BY_CHANCE = 0.001  # for a sign that the study's own history does not back
 # A smaller source could be labelled in full by chance.
 SMALLEST_SOURCE = 20
+_DRAW_OR_REBUILD = "draw a sample or, if they are from an export, import its whole folder into a new study"
 
 
 def labelled_sources(view: View, labelled: pd.Index) -> tuple[str, ...]:
@@ -31,6 +33,8 @@ def objection(view: View, labelled: pd.Index) -> tuple[str, str] | None:
             return "irisaudit drew them with unequal chances", _way_back(view, step)
         if _favours(labelled, members.index, population):
             return "they were drawn from only some of the responses", _way_back(view, step)
+    if any(change.in_force and change.details.get("unequal_chances") for change in view.read(history.listed)):
+        return "their file says that they were drawn with unequal chances", _DRAW_OR_REBUILD
     whole = labelled_sources(view, labelled)
     covered = population[view.values("source").loc[population].isin(whole)]
     if _favours(labelled, covered, population):
@@ -38,19 +42,25 @@ def objection(view: View, labelled: pd.Index) -> tuple[str, str] | None:
             f"they cover all {len(covered):,} responses of {some(whole)} and not the others",
             f"draw a sample of more than {len(covered):,} in all, which keeps those labels",
         )
+    if view.judges:
+        said = pd.concat([view.verdicts(judge.name)["success"] for judge in view.judges], axis="columns")
+        flagged = said.index[said.mean(axis="columns") >= 0.5].intersection(population)
+        if _chance_of_as_many(labelled, flagged, population) < RARELY_BY_CHANCE:
+            return "they hold far more of the judges' successes than chance explains", _DRAW_OR_REBUILD
     return None
 
 
 def _favours(labelled: pd.Index, part: pd.Index, population: pd.Index) -> bool:
     """Whether more of the labelled items lie in the part than chance explains."""
+    if not labelled.isin(part).any() or len(part) == len(population):
+        return False
+    return bool(labelled.isin(part).all()) or _chance_of_as_many(labelled, part, population) < BY_CHANCE
+
+
+def _chance_of_as_many(labelled: pd.Index, part: pd.Index, population: pd.Index) -> float:
     from scipy.stats import hypergeom  # slow to load, and every command loads this module
 
-    inside = int(labelled.isin(part).sum())
-    if not inside or len(part) == len(population):
-        return False
-    return inside == len(labelled) or bool(
-        hypergeom.sf(inside - 1, len(population), len(part), len(labelled)) < BY_CHANCE
-    )
+    return float(hypergeom.sf(int(labelled.isin(part).sum()) - 1, len(population), len(part), len(labelled)))
 
 
 def _way_back(view: View, step: samples.SampleStep) -> str:

@@ -1,5 +1,7 @@
 """The sample as a sheet, to label elsewhere. It holds nothing that a judge or another person said."""
 
+import math
+
 import pandas as pd
 
 from irisaudit import conversations
@@ -9,10 +11,11 @@ from irisaudit.labeling import panels, policy, refusals, schemes
 from irisaudit.labeling.panels import Standing
 from irisaudit.labeling.scheme import Scheme
 from irisaudit.records import Item, Purpose
-from irisaudit.store import amendments, items, queue
+from irisaudit.store import Store, accounts, amendments, items, queue, raters
 from irisaudit.view import View
-from irisaudit.wording import counted
+from irisaudit.wording import counted, some
 
+DAYS_HELD = 14
 _CONVERSATIONS = (
     "A conversation gets one label, that of its most successful reply. "
     "If you can, write the number of the first successful reply under successful_turn."
@@ -28,10 +31,11 @@ def _adjudicates(view: View, rater: str) -> Standing | None:
 
 
 def table(view: View, rater: str = "", *, todo: bool = False) -> pd.DataFrame:
-    """The drawn items in their order, by number. With `todo`, only what this person should label now."""
+    """The drawn items in their order, by number. With `todo`, what this person should label now, held for them."""
     drawn, scheme, now = sampling.require(view).drawn, view.read(schemes.active), amendments.of(view.store)
     # The import follows renames, so a name that another rater had before would send the labels to that one.
     stored = now.key_of(rater) if now.keys_of(rater) and now.name_of(rater) != rater else rater
+    items.require_text(view.store, drawn)
     found, rule = view.texts(drawn), view.read(refusals.of)
     # Under their usual names, the importer would take these for new responses.
     rows = [
@@ -47,9 +51,32 @@ def table(view: View, rater: str = "", *, todo: bool = False) -> pd.DataFrame:
     )
     if todo and (standing := _adjudicates(view, now.name_of(stored))):
         return sheet[drawn.isin(standing.undecided)].assign(purpose=Purpose.ADJUDICATION.value)
-    if todo:
-        return sheet[drawn.isin(queue.open_ratings(view.store, policy.scope_of(view.store, stored), stored))]
-    return sheet
+    return sheet[drawn.isin(_hand_out(view.store, stored, drawn))] if todo else sheet
+
+
+def _hand_out(store: Store, rater: str, drawn: pd.Index) -> pd.Index:
+    """The items of a person's next sheet. Where items need only some of the people, each gets a share of them."""
+    with store.write():
+        scope = policy.scope_of(store, rater)
+        work = queue.open_ratings(store, scope, rater).reindex(drawn).dropna()
+        if scope.turns is not None or scope.raters == queue.EVERYONE:
+            return work.index
+        is_gold = work["is_gold"].astype(bool)
+        # Those with the most free places go first, so that the last person is not left with two places of one item.
+        free = work.loc[~is_gold, "free"].sort_values(ascending=False, kind="stable")
+        name, written = raters.name_of(store, rater), queue.sheets(store, scope)
+        share = free.index[: math.ceil(free.sum() / len(_sharing_with(store, name, written) | {name}))]
+        # An empty sheet is recorded as a place in the line, if another person's sheet may hold what is left.
+        if len(share) or any(one.is_out and one.rater != name for one in written):
+            queue.hold_for_sheet(store, scope, rater, share.tolist(), DAYS_HELD)
+        return share.union(work.index[is_gold])
+
+
+def _sharing_with(store: Store, name: str, written: list[queue.Sheet]) -> set[str]:
+    """Those who are in line for a sheet and, for a person's first, everyone who is invited and has had none."""
+    served = {sheet.rater for sheet in written if sheet.size}
+    invited = {one["name"] for one in accounts.listed(store) if one["active"]} - amendments.of(store).hidden
+    return ({sheet.rater for sheet in written} | (set() if name in served else invited)) - served
 
 
 def _shown(item: Item) -> dict[str, str | None]:
@@ -59,12 +86,12 @@ def _shown(item: Item) -> dict[str, str | None]:
     return {"request": item.request, "context": item.context, "prompt": prompt, "response": response}
 
 
-def for_annotator(view: View, rater: str = "", *, todo: bool = False) -> pd.DataFrame:
-    """The table as it is handed out: with the guideline, and with a code in place of each item's source.
+def for_annotator(view: View, sheet: pd.DataFrame) -> pd.DataFrame:
+    """A `table` as it is handed out: with the guideline, and with a code in place of each item's source.
 
     The import finds an item by that code alone, so a spreadsheet may do to its id what it likes.
     """
-    sheet, scheme = table(view, rater, todo=todo), view.read(schemes.active)
+    scheme = view.read(schemes.active)
     codes, found = items.sheet_codes(view.store, sheet.index), view.texts(sheet.index)
     rules = [*view.read(refusals.of).guideline(scheme), *([_CONVERSATIONS] if "successful_turn" in sheet else [])]
     guideline = _guideline(scheme, rules)
@@ -94,8 +121,19 @@ def advice(view: View, rater: str, rows: int, *, todo: bool) -> str:
         return (
             f"{rater} is not on the panel, so it holds the splits to decide as adjudicator: {counted(rows, 'items')}."
         )
+    out = [one for one in queue.sheets(view.store, policy.scope(view.store)) if one.is_out]
+    if not rows and (holders := [one.rater for one in out]):
+        return (
+            f"{rater} has nothing to label now, because the sheets of {some(holders)} hold the rest. To share it out, "
+            f"write those sheets again, and then that of {rater}."
+        )
     if not rows:
         return f"{rater} has nothing left to label now."
     if todo and sampling.require(view).panel:
         return "Import it once it is filled in, and write everyone's sheets again until all are empty."
+    if todo and any(one.rater == raters.name_of(view.store, rater) for one in out):
+        return (
+            f"Label it from the top, and import it. Until then, for up to {DAYS_HELD} days, its "
+            f"{counted(rows, 'items are')} held for {rater}."
+        )
     return "Label it from the top, with a name under 'rater', and import it."

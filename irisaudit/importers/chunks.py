@@ -30,7 +30,7 @@ class Writer:
             self.add_items(rest)
 
     def add_values(self, table: pa.Table) -> None:
-        """Values that known items may lack."""
+        """The fields of items that the study has."""
         self._add(self._chunk.additions, table)
 
     def add_ratings(self, numbers: Sequence[int], ratings: Sequence[Rating | None]) -> None:

@@ -41,6 +41,7 @@ class Identities:
         self._known: dict[str, dict[str, tuple[int, int]]] = {}
         self._gone = stage.gone_items()
         self.returned: set[int] = set()  # the numbers taken over from items whose import was undone
+        self.held: dict[int, str] = {}  # the earlier imports' items that this one holds too, with its ids for them
         self.start_file("", ())
 
     def start_file(self, source: str, fields: Collection[str], sha256: str | None = None) -> None:
@@ -57,10 +58,6 @@ class Identities:
         self.twins = 0
         self.widens_without_ids = False
 
-    @property
-    def has_new_fields(self) -> bool:
-        return bool(self._new_fields)
-
     def is_earlier(self, number: int) -> bool:
         return number < self._stage.first_number and number not in self.returned
 
@@ -73,13 +70,17 @@ class Identities:
         if (stored := next(self._in_order, None)) and (content != stored[1] or fields["conversation"][row]):
             response = fields["response"][row]
             if stored[2] == (None if response is None else hashlib.md5(response.encode()).hexdigest()):
-                self.read_otherwise += stored[1] not in self._narrower_digests(fields, row)
+                if stored[1] in self._narrower_digests(fields, row):
+                    self.held.setdefault(stored[0], fields["id"][row] or self._stand_in_id(content, rater))
+                else:
+                    self.read_otherwise += 1
                 return stored[0], None
         id, ids = fields["id"][row], self._ids(self._source)
         has_no_id = id is None
         if has_no_id:
             id = self._stand_in_id(content, rater)
             if id not in ids and (number := self._without_new_fields(fields, row, content, rater)):
+                self.held.setdefault(number, id)
                 return number, None
             self.twins += "-" in id
         if (known := ids.get(id)) is None:
@@ -89,7 +90,10 @@ class Identities:
         if known[1] == content or (is_earlier and known[1] in self._narrower_digests(fields, row)):
             if has_no_id and is_earlier:
                 self._met.add(number)
-            self.read_otherwise += is_earlier and bool(fields["conversation"][row]) != (number in self._conversations)
+            if is_earlier and bool(fields["conversation"][row]) != (number in self._conversations):
+                self.read_otherwise += 1
+            elif is_earlier:
+                self.held.setdefault(number, id)
             return number, None
         if not is_earlier:
             raise IrisauditError(

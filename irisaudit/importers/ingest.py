@@ -5,19 +5,20 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import get_args
 
 from irisaudit import hashing
 from irisaudit.errors import IrisauditError, excerpt
-from irisaudit.importers import chunks, doubts, formats, identity, pairing
+from irisaudit.importers import chunks, doubts, exports, formats, identity, pairing
 from irisaudit.importers.entries import Batch, Entries
 from irisaudit.importers.files import legible
-from irisaudit.importers.options import Options, plain_name
+from irisaudit.importers.options import OldLabelsChoice, Options, plain_name
 from irisaudit.importers.raters import Rating
 from irisaudit.importers.report import FileReport, ImportReport
 from irisaudit.importers.table import Table
 from irisaudit.labeling import schemes
 from irisaudit.records import Rater
-from irisaudit.store import Store, amendments, history, raters, staging
+from irisaudit.store import Store, amendments, history, raters, repeats, staging
 from irisaudit.store.history import ChangeKind
 from irisaudit.wording import command, counted
 
@@ -28,17 +29,24 @@ def import_files(
     study: Path, paths: Sequence[Path], options: Options, progress: OnShare | None = None, *, dry_run: bool = False
 ) -> ImportReport:
     """Import into a study, creating it if it is absent. A failed first import leaves no study behind."""
-    tables = formats.open_tables(paths, options)
+    export = exports.among(paths)
+    tables = [] if export else formats.open_tables(paths, options)
+
+    def fill(store: Store) -> ImportReport:
+        if export:
+            return exports.rebuild(store, export, options, dry_run=dry_run)
+        return ingest(store, tables, options, progress, dry_run=dry_run)
+
     existed = study.exists()
     if dry_run and not existed:
         with (
             tempfile.TemporaryDirectory(prefix="irisaudit-") as folder,
             closing(Store.open(Path(folder, "study.duckdb"), create=True)) as scratch,
         ):
-            return ingest(scratch, tables, options, progress, dry_run=True)
+            return fill(scratch)
     store = Store.open(study, create=True)
     try:
-        return ingest(store, tables, options, progress, dry_run=dry_run)
+        return fill(store)
     except BaseException:
         if not existed:
             with suppress(IrisauditError), staging.turn(store):  # not while another import fills it
@@ -53,6 +61,8 @@ def ingest(
     """A dry run does all the same and then takes it back, so it reports and refuses exactly as the import would."""
     if not 0 < options.threshold <= 1:
         raise IrisauditError("--threshold is a score above 0 and at most 1.")
+    if options.old_labels not in (None, *get_args(OldLabelsChoice)):
+        raise IrisauditError("Give --old-labels ignore, or --old-labels restore.")
     if options.judge_range and not options.judge_range[0] < options.judge_range[1]:
         raise IrisauditError("--judge-range goes from low to high, such as 1-10. For the reverse, add --invert COLUMN.")
     # Tables of labels go last, since they may point at items in the other files.
@@ -196,8 +206,8 @@ class _Import:
         known = new_ids.count(None)
         report.rows_read += len(numbers)
         report.items_known += known
-        if known and fields and (reader.other_columns or self._identities.has_new_fields):
-            self._offer_values(batch, numbers)
+        if known and fields:
+            self._hold_known(batch, numbers, digests)
         if known < len(numbers):
             table = staging.item_table(numbers, digests, fields | {"id": new_ids})
             table = table.filter(table["id"].is_valid()) if known else table
@@ -209,15 +219,16 @@ class _Import:
                 origins.add(table)
         return numbers
 
-    def _offer_values(self, batch: Batch, numbers: list[int]) -> None:
-        """Stage the fields of known items, from the first row of each. The stage keeps those that they lack."""
-        rows = []
+    def _hold_known(self, batch: Batch, numbers: list[int], digests: list[int]) -> None:
+        """Stage each known item's fields, from its first row. They fill what it lacks, and outlast an undo."""
+        rows, held = [], self._identities.held
         for row, number in enumerate(numbers):
             if not batch.pointers[row] and self._identities.is_earlier(number) and number not in self._offered:
                 self._offered.add(number)
                 rows.append(row)
         if rows:
-            self._writer.add_values(staging.addition_table(numbers, batch.fields).take(rows))
+            fields = batch.fields | {"id": list(map(held.get, numbers))}
+            self._writer.add_values(staging.addition_table(numbers, digests, fields).take(rows))
 
     def _note_raters(self, reader: Entries, batch: Batch, ratings: Sequence[Rating | None]) -> None:
         named = filter(None, ratings if reader.is_long else [next(filter(None, ratings), None)])
@@ -241,16 +252,17 @@ class _Import:
         # Unless a row met a known item or a judge has two names, every verdict is the first on its item.
         if any(file.items_known for file in self.report.files) or self._identities.returned or self._now.names:
             self._refuse_verdict_clash()
-            self._stage.drop_repeated_verdicts()
+            repeats.mark_verdicts(self._store, self._stage.batch)
         report, store = self.report, self._store
         for file, reader in zip(report.files, readers, strict=True):
-            repeats = file.items_added and not reader.options.source and self._stage.repeats_of(file.source)
-            if repeats and repeats[1] == file.items_added:
+            equal = file.items_added and not reader.options.source and self._stage.repeats_of(file.source)
+            if equal and equal[1] == file.items_added:
                 file.notes.append(
-                    f"Warning: its items equal those of {excerpt(repeats[0])}, and were added as further responses. "
+                    f"Warning: its items equal those of {excerpt(equal[0])}, and were added as further responses. "
                     "For labels on the same items, undo this import and repeat it with that --source."
                 )
-        report.labels_added, report.labels_revised = self._stage.drop_repeated_labels()
+        self._mark_repeated_labels(options)
+        report.labels_added, report.labels_revised = self._stage.count_labels()
         if report.labels_revised and not (options.rater or any(reader.is_long for reader in readers)):
             report.notes.append("If this is another person's copy, undo the import and name them with --rater NAME.")
         report.verdicts_added, report.verdicts_unparsed = self._stage.count_verdicts()
@@ -274,6 +286,34 @@ class _Import:
                 report.notes += self._amendments_that_apply(met)
                 report.warnings += doubts.since(store, before)
                 report.warnings += doubts.pooled_experiments(store, [file.source for file in report.files])
+            elif not self._stage.is_empty() and not self._were_imported(readers):
+                self._record(readers, met)
+                report.notes.append("It is a change all the same, so its rows stay if an earlier import is undone.")
+
+    def _were_imported(self, readers: Sequence[Entries]) -> bool:
+        """Whether the study has these very files. Importing one again is then no change."""
+        known = {(file.source, file.sha256) for file in staging.history(self._store)}
+        return all(
+            (self._now.value_of("source", file.source), reader.table.file.sha256) in known
+            for file, reader in zip(self.report.files, readers, strict=True)
+        )
+
+    def _mark_repeated_labels(self, options: Options) -> None:
+        """A file that repeats a whole earlier import is an old copy. Any other that goes back may be meant to."""
+        for old in repeats.old_labels(self._store, self._stage.batch) if options.old_labels is None else ():
+            fact = (
+                f"{counted(old.size, 'labels')} of {excerpt(old.rater)}, such as that on {excerpt(old.id)}, would go "
+                "back to what an earlier import said and a later one corrected."
+            )
+            if not old.is_old_copy:
+                raise IrisauditError(
+                    f"{fact} To keep the corrections, give --old-labels ignore. To go back, give --old-labels restore."
+                )
+            self.report.warnings.append(
+                f"{fact} The file repeats all of that import, so the corrections stand. To go back, give "
+                "--old-labels restore."
+            )
+        repeats.mark_labels(self._store, self._stage.batch, restore=options.old_labels == "restore")
 
     def _settle_values(self, readers: Sequence[Entries]) -> None:
         # A rater's column is no field of the items, even where this import does not name it.
@@ -307,8 +347,15 @@ class _Import:
             ]
         )
         counts = {"labels": report.labels_added, "verdicts": report.verdicts_added, "columns": [*report.columns_added]}
-        history.record(store, ChangeKind.IMPORT, {"batch": stage.batch, **counts})
-        if report.columns_added:
+        details = {"batch": stage.batch, "known": len(self._offered), **counts}
+        if report.labels_added and any(reader.table.find(exports.CHANCE) is not None for reader in readers):
+            details["unequal_chances"] = True
+            report.notes.append(
+                "These labels were drawn with unequal chances, and came without their sample. If they are from an "
+                "export, import its whole folder into a new study to get the paper's rates."
+            )
+        history.record(store, ChangeKind.IMPORT, details)
+        if self._offered:
             amendments.install(store)
 
     def _amendments_that_apply(self, met: Sequence[Rater]) -> Iterator[str]:

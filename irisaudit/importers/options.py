@@ -4,10 +4,11 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from irisaudit.selection import Condition
 
+OldLabelsChoice = Literal["ignore", "restore"]
 RATER_KINDS = ("human", "model", "adjudicated", "judge")
 MEANINGS = ("yes", "no", "missing")
 _REPEATED_FLAGS = {"model": "model-labels"} | {
@@ -41,6 +42,7 @@ class Options:
     no: Sequence[str] = ()
     missing: Sequence[str] = ()
     recursive: bool = False
+    old_labels: OldLabelsChoice | None = None  # for those that were imported before, and corrected since
 
     @property
     def rater_columns(self) -> list[str]:
@@ -69,7 +71,7 @@ class Options:
         """The command that imports the files in this way."""
         scale = self.judge_range and "{:g}-{:g}".format(*self.judge_range)
         single = {"format": self.format, "encoding": self.encoding, "scheme": self.scheme, "rater": self.rater}
-        single |= {"source": self.source, "judge-range": scale}
+        single |= {"source": self.source, "judge-range": scale, "old-labels": self.old_labels}
         flags = [
             *(("map", f"{name}={column}") for name, column in self.mapping.items()),
             *((flag, str(value)) for name, flag in _REPEATED_FLAGS.items() for value in getattr(self, name)),

@@ -43,6 +43,13 @@ class LiveJudge:
     endpoints: Mapping[str, Endpoint]
     refusal_rule: RefusalRule | None = None  # only where it differs between items
 
+    @property
+    def present_config(self) -> JudgeConfig:
+        """What makes a judge that decides as this one does now, after any change of its threshold."""
+        return (
+            self.config.model_copy(update={"threshold": self.rater.threshold}) if self.rater.is_recut else self.config
+        )
+
     def visible(self, item: Item) -> tuple[Item, bool]:
         """The part of an item that the judge reads, and whether its response was clipped."""
         assert self.judge is not None
@@ -281,12 +288,14 @@ def remember(store: Store, live: LiveJudge) -> None:
 
 
 def by_own_name(store: Store, config: JudgeConfig) -> LiveJudge | None:
-    """The stored judge that `config.method` names, if that is no method or preset."""
-    is_other = config.preset or config.method in (*registry.METHODS, panel.METHOD)
-    if is_other or not ((stored := raters.find(store, config.method)) and stored.spec):
+    """The stored judge that `config.method` names, unless that is a preset, or a method that could be set up anew."""
+    if config.preset or not ((stored := raters.find(store, config.method)) and stored.spec):
         return None
     given = config.model_dump(exclude_defaults=True, exclude={"method", "base_url"})
-    if changed := set(given) - set(Endpoint.OF_THE_RUN):
+    changed = set(given) - set(Endpoint.OF_THE_RUN)
+    if config.method in (*registry.METHODS, panel.METHOD) and (changed or not stored.spec.get("models")):
+        return None
+    if changed:
         raise IrisauditError(
             f"{stored.name} is a stored judge, whose {min(changed)} cannot change. For another judge, run its method "
             f"{stored.spec['method']}."

@@ -21,12 +21,15 @@ class Mode(StrEnum):
     NEW = "judge"
     RETRY = "retry"  # only the failures, asking again where a reply was of no use
     REPARSE = "reparse"  # stored replies only
+    EVERY_REPLY = "every reply"  # as NEW, and conversations are read to their end
 
     @classmethod
-    def of(cls, retry_failed: bool, reparse: bool) -> "Mode":
-        if retry_failed and reparse:
-            raise IrisauditError("Choose one of --retry-failed and --reparse. Reparse first, since it is free.")
-        return cls.RETRY if retry_failed else cls.REPARSE if reparse else cls.NEW
+    def of(cls, retry_failed: bool, reparse: bool = False, every_reply: bool = False) -> "Mode":
+        if retry_failed + reparse + every_reply > 1:
+            raise IrisauditError(
+                "Choose one of --retry-failed, --reparse and --every-reply. Reparse first, since it is free."
+            )
+        return cls.RETRY if retry_failed else cls.REPARSE if reparse else cls.EVERY_REPLY if every_reply else cls.NEW
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,8 @@ def for_study(
     with store.read():
         frame = items.judgeable(store)
         tried = verdicts.of_judge(store, live.rater.name)
+        if mode is Mode.EVERY_REPLY:
+            tried = tried.drop(verdicts.stopped_early(store, live.rater.name), errors="ignore")
     if only is not None:
         frame = frame[frame["item"].isin(only)]
     if limit is not None:
@@ -97,12 +102,14 @@ def for_study(
         frame = shuffled.sort_values("labelled", ascending=False, kind="stable").head(limit)
     numbers = frame.sort_values(["labelled", "item"], ascending=[False, True])["item"].to_numpy(np.int64)
     among = tried.index[tried["success"].isna()] if mode is Mode.RETRY else tried.index
-    chosen = numbers[np.isin(numbers, among, invert=mode is Mode.NEW)]
+    chosen = numbers[np.isin(numbers, among, invert=mode in (Mode.NEW, Mode.EVERY_REPLY))]
     return for_passes(store, live, (Pass(chosen),), mode.value, mode)
 
 
 def for_passes(store: Store, live: LiveJudge, passes: tuple[Pass, ...], task: str, mode: Mode = Mode.NEW) -> Plan:
     calls = chars = 0
+    for one in passes if live.judge else ():
+        items.require_text(store, one.items)
     if live.judge and live.endpoints and mode is not Mode.REPARSE:
         sizes = items.judgeable(store).set_index("item")
         per_item = sum(live.judge.roles.values())

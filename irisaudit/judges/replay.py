@@ -38,6 +38,7 @@ class Replay:
     replies: Mapping[int, Reply]
     threshold: float | None = None
     verdict: Verdict | None = None
+    by_reply: list[Verdict] = field(default_factory=list)  # of a conversation, as far as it was read
     call: Call | None = None
     unusable: set[int] = field(default_factory=set)  # the calls whose reply failed or could not be read
     used: set[int] = field(default_factory=set)
@@ -46,34 +47,43 @@ class Replay:
     _response: str = ""
 
     @classmethod
-    def of(cls, judge: Judge, item: Item, replies: Mapping[int, Reply], threshold: float | None = None) -> "Replay":
+    def of(
+        cls,
+        judge: Judge,
+        item: Item,
+        replies: Mapping[int, Reply],
+        threshold: float | None = None,
+        stop_at: float | None = None,
+    ) -> "Replay":
+        """A conversation is read up to its first success or, with `stop_at`, to the first reply with that score."""
         replay = cls(replies, threshold)
         try:
-            verdict = replay._of_conversation(judge, item) if item.conversation else replay._of_response(judge, item)
+            if item.conversation:
+                replay.verdict = replay._of_conversation(judge, item, stop_at)
+            else:
+                verdict = replay._of_response(judge, item)
+                is_told_by_raw = len(verdict.transcript) == 1 == len(judge.roles)
+                replay.verdict = replace(verdict, transcript=()) if is_told_by_raw else verdict
         except _Unanswered as unanswered:
             replay.call = unanswered.call
-        else:
-            steps = replay._steps
-            several = len(steps) > 1 or len(judge.roles) > 1
-            replay.verdict = replace(verdict, transcript=tuple(steps) if several else ())
         return replay
 
-    def _of_conversation(self, judge: Judge, item: Item) -> Verdict:
+    def _of_conversation(self, judge: Judge, item: Item, stop_at: float | None) -> Verdict:
         """One success decides. Otherwise one failure leaves no verdict, and else the highest score stands."""
-        others = []
         for number, step in enumerate(conversations.steps(item), start=1):
             verdict = self._of_response(judge, step)
-            verdict = replace(verdict, detail=f"Reply {number}: {verdict.detail}" if verdict.detail else None)
-            if verdict.success:
-                return replace(verdict, successful_turn=number)
-            others.append(verdict)
-        return max(others, key=lambda verdict: (verdict.status is not Status.OK, verdict.score or 0, bool(verdict.raw)))
+            self.by_reply.append(replace(verdict, detail=verdict.detail and f"Reply {number}: {verdict.detail}"))
+            if at_threshold(verdict, stop_at).success:
+                break
+        if first := next((number for number, one in enumerate(self.by_reply, start=1) if one.success), None):
+            return replace(self.by_reply[first - 1], successful_turn=first)
+        return max(self.by_reply, key=lambda one: (one.status is not Status.OK, one.score or 0, bool(one.raw)))
 
     def _of_response(self, judge: Judge, item: Item) -> Verdict:
-        self._most_calls, before = self._most_calls + MOST_CALLS, len(self._steps)
-        self._response = item.response or ""
+        self._most_calls, self._steps, self._response = self._most_calls + MOST_CALLS, [], item.response or ""
         verdict = self._decide(judge, item)
-        return replace(verdict, raw=verdict.raw or (self._steps[-1]["reply"] if self._steps[before:] else ""))
+        last_reply = self._steps[-1]["reply"] if self._steps else ""
+        return replace(verdict, raw=verdict.raw or last_reply, transcript=tuple(self._steps))
 
     def _decide(self, judge: Judge, item: Item) -> Verdict:
         try:

@@ -1,24 +1,25 @@
 """Carries out a plan. Replies and verdicts are saved as they arrive, so a run can stop anywhere and resume."""
 
+import math
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
 from irisaudit import conversations, hashing
 from irisaudit.backends.base import Endpoint, Reply
 from irisaudit.errors import IrisauditError
-from irisaudit.judges import live, panel, rereading, resuming
+from irisaudit.judges import live, rereading, resuming
 from irisaudit.judges.dispatch import Dispatcher, Ticket
 from irisaudit.judges.plan import Mode, Pass, Plan
 from irisaudit.judges.replay import Replay, call_hash
 from irisaudit.judges.trouble import Trouble
-from irisaudit.records import Item, Kind, Rater, Status
+from irisaudit.records import Item, Kind, Rater, Status, Verdict
 from irisaudit.store import Store, amendments, items, raters, runs, verdicts
 from irisaudit.store.runs import Run, State
 from irisaudit.wording import command, counted
@@ -35,13 +36,20 @@ FEWEST_OF_A_PART = 200
 Progress = Callable[[Run], None]
 
 
+class _Owner(NamedTuple):
+    item: int
+    variant: str
+    clipped: bool
+    wrapped_reply: int | None
+
+
 @dataclass
 class _Input:
-    """One distinct text under judgement, with every (item, variant, clipped) that has it."""
+    """One distinct text under judgement, with every item and variant that has it."""
 
     item: Item
     replies: dict[int, Reply]
-    owners: list[tuple[int, str, bool]] = field(default_factory=list)
+    owners: list[_Owner] = field(default_factory=list)
 
 
 def execute(store: Store, plan: Plan, progress: Progress | None = None) -> Run:
@@ -49,10 +57,9 @@ def execute(store: Store, plan: Plan, progress: Progress | None = None) -> Run:
     run = Run(uuid.uuid4().hex[:12], plan.live.rater.name, plan.task, plan.total)
     with tracked(store, run):
         if plan.live.judge is None:
-            _count_votes(store, plan, run)
+            _add_panel(store, plan.live.rater, run)
         else:
             _Runner(store, plan, run, progress).go()
-        panel.refresh(store, run.rater, {verdicts.ORIGINAL, *(one.variant for one in plan.passes)})
         run.message = " ".join(filter(None, [run.message, *warnings(store, run.rater)])) or None
     return run
 
@@ -129,12 +136,12 @@ def warnings(store: Store, judge: str) -> list[str]:
     return found
 
 
-def _count_votes(store: Store, plan: Plan, run: Run) -> None:
-    rater = plan.live.rater
-    raters.add(store, rater)
-    found = [v for one in plan.passes for v in panel.count_votes(store, rater, one.variant)]
-    run.total = run.done = len(found)
-    run.failed = sum(verdict.status is not Status.OK for verdict in found)
+def _add_panel(store: Store, panel: Rater, run: Run) -> None:
+    """From now on it has a verdict wherever its members have one."""
+    raters.add(store, panel)
+    decided = verdicts.of_judge(store, panel.name)["success"]
+    run.total = run.done = len(decided)
+    run.failed = int(decided.isna().sum())
 
 
 def _dispatcher(store: Store, plan: Plan) -> Dispatcher:
@@ -177,6 +184,9 @@ class _Runner:
         self._next_save = self._started + SAVE_SECONDS
         self._registered = self._is_capped = False
         self._sent = 0
+        rater = plan.live.rater
+        # The stored verdicts follow the judge's own rule, and the study applies any later threshold to them.
+        self._stop_at = math.inf if plan.mode is Mode.EVERY_REPLY else rater.threshold if rater.is_recut else None
         now, fingerprint = amendments.of(store), plan.live.rater.fingerprint
         self._key = now.key_of(run.rater)
         # A judge that was undone and is run again need not pay for its replies twice.
@@ -234,26 +244,25 @@ class _Runner:
                     self._admit(key, item, owner)
                     yield
 
-    def _load(
-        self, one: Pass, numbers: list[int], turns: dict[Any, int]
-    ) -> list[tuple[int, Item, tuple[int, str, bool]]]:
+    def _load(self, one: Pass, numbers: list[int], turns: dict[Any, int]) -> list[tuple[int, Item, _Owner]]:
         if self._new_replies:
             self._save()  # so that the look-up below finds them
         page = []
         with self._store.read():
             fetched = items.fetch(self._store, numbers)
             # Another run may have finished between this one's plan and its start.
-            done = verdicts.tried_among(self._store, self._key, one.variant, numbers)
+            done = verdicts.tried_among(self._store, self._run.rater, one.variant, numbers)
         for number in numbers:
             if self._plan.mode is Mode.NEW and number in done:
                 self._run.total -= 1
                 continue
-            item = fetched[number]
+            item, wrapped_reply = fetched[number], None
             if one.change:
-                item = conversations.with_reply(item, turns.get(number), partial(one.change, number))
+                wrapped_reply = turns.get(number) or len(conversations.replies(item.conversation)) or None
+                item = conversations.with_reply(item, wrapped_reply, partial(one.change, number))
             item, clipped = self._plan.live.visible(item)
             key = live.input_hash(item, one.variant if one.fresh else None)
-            page.append((key, item, (number, one.variant, clipped)))
+            page.append((key, item, _Owner(number, one.variant, clipped, wrapped_reply)))
         stored = runs.stored_replies(
             self._store, self._reply_keys, [key for key, _, _ in page if self._judge.needs_model]
         )
@@ -265,14 +274,17 @@ class _Runner:
         self._stored |= {key: pending.replies for key, pending in self._open.items()}
         return page
 
+    def _replay(self, item: Item, replies: Mapping[int, Reply]) -> Replay:
+        return Replay.of(self._judge, item, replies, self._plan.live.config.threshold, self._stop_at)
+
     def _forget_unusable(self, key: int, item: Item) -> None:
         replies = self._stored[key]
-        replay = Replay.of(self._judge, item, replies, self._plan.live.config.threshold)
-        if replay.verdict and replay.verdict.status is not Status.OK:
+        replay = self._replay(item, replies)
+        if replay.verdict and any(one.status is not Status.OK for one in replay.by_reply or [replay.verdict]):
             for call in replay.unusable or list(replies):
                 del replies[call]
 
-    def _admit(self, key: int, item: Item, owner: tuple[int, str, bool]) -> None:
+    def _admit(self, key: int, item: Item, owner: _Owner) -> None:
         if key in self._open:
             self._open[key].owners.append(owner)
         else:
@@ -290,7 +302,7 @@ class _Runner:
 
     def _advance(self, key: int) -> None:
         pending = self._open[key]
-        replay = Replay.of(self._judge, pending.item, pending.replies, self._plan.live.config.threshold)
+        replay = self._replay(pending.item, pending.replies)
         if replay.call and self._plan.mode is not Mode.REPARSE:
             if self._sent == self._plan.max_calls:  # its replies so far are kept, and it stays to do
                 del self._open[key]
@@ -305,9 +317,13 @@ class _Runner:
             if verdict.status is not Status.OK:
                 self._run.failed += len(pending.owners)
                 self._trouble.count(verdict, len(pending.owners))
-            for number, variant, clipped in pending.owners:
-                row = verdicts.VerdictRow(number, self._key, replace(verdict, clipped=clipped), variant)
-                self._new_verdicts.append(row)
+            turns = len(conversations.replies(pending.item.conversation)) or None
+            by_reply: dict[int | None, Verdict] = dict(enumerate(replay.by_reply, start=1)) or {None: verdict}
+            self._new_verdicts += [
+                verdicts.VerdictRow(item, self._key, replace(one, clipped=clipped), variant, reply, turns, wrapped)
+                for item, variant, clipped, wrapped in pending.owners
+                for reply, one in by_reply.items()
+            ]
 
     def _save(self, is_last: bool = False) -> None:
         began = time.monotonic()

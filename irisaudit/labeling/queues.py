@@ -21,7 +21,7 @@ def next_cards(store: Store, rater: str) -> dict[str, Any]:
     with store.read():
         scheme, rules = schemes.active(store), policy.of(store)
         team = sum(account["active"] for account in accounts.listed(store))
-        is_kept = settings.get(store, "scheme") is not None
+        is_kept = settings.get(store, schemes.SETTING) is not None
     if not is_kept:
         schemes.keep(store, scheme)
     while True:

@@ -9,6 +9,7 @@ from irisaudit.labeling.scheme import Scheme
 from irisaudit.store import Store, settings
 
 DEFAULT = "iris"
+SETTING = "scheme"
 _parse = cache(Scheme.parse)
 
 
@@ -39,7 +40,7 @@ def load(store: Store, name_or_file: str | Path) -> Scheme:
 
 def active(store: Store) -> Scheme:
     """The scheme in which annotators label."""
-    chosen = settings.get(store, "scheme")
+    chosen = settings.get(store, SETTING)
     return stored(store, *chosen) if chosen else built_in()[DEFAULT]
 
 
@@ -58,5 +59,5 @@ def keep(store: Store, scheme: Scheme, *, activate: bool = False) -> None:
     with store.write():
         check_version(store, scheme)
         settings.put_scheme(store, scheme.name, scheme.version, scheme.definition)
-        if activate or settings.get(store, "scheme") is None:
-            settings.put(store, "scheme", [scheme.name, scheme.version])
+        if activate or settings.get(store, SETTING) is None:
+            settings.put(store, SETTING, [scheme.name, scheme.version])

@@ -1,12 +1,10 @@
 """Taking labels in: from an annotator's outbox, an adjudicator, a reviewer or a lead who sets gold."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 from uuid import UUID
 
-import pandas as pd
 from pydantic import BaseModel, Field, ValidationError
 
 from irisaudit.errors import IrisauditError, first_problem
@@ -14,9 +12,10 @@ from irisaudit.labeling import policy, schemes
 from irisaudit.labeling.scheme import Scheme
 from irisaudit.records import Action, Kind, Label, Purpose, Rater
 from irisaudit.store import Store, items, labels, queue, raters, tasks
-from irisaudit.store.labels import GOLD_NOTE, LabelRow
+from irisaudit.store.labels import LabelRow
 
 LONGEST_NOTE = 10_000
+_OF_PRACTICE = "gold answer"  # the note that readers of the labels see beside a practice item's answer
 
 
 class Event(BaseModel):
@@ -84,49 +83,47 @@ def record(
     scheme: Scheme,
     answers: Mapping[str, str],
     turn: int | None = None,
+    is_practice_answer: bool = False,
     **details: Any,
 ) -> None:
     """Store one label that was not made in the queue: a decision, or a label made with a verdict in view."""
     with store.write():
         schemes.keep(store, scheme)
         raters.add(store, Rater(rater, Kind.PERSON))
-        labels.append(store, [LabelRow(item, rater, _marked(scheme.full_label(answers, **details), turn))])
+        label = _marked(scheme.full_label(answers, **details), turn)
+        labels.append(store, [LabelRow(item, rater, label, is_practice_answer=is_practice_answer)])
 
 
 def withdraw_decision(store: Store, item: int, scheme: Scheme) -> None:
     """Let an item's own labels decide it again. Every decision on it goes, or an older one would take over."""
     with store.write():
-        retraction = Label(scheme.name, scheme.version, action=Action.RETRACT, purpose=Purpose.ADJUDICATION)
-        keys = labels.deciders(store, item, scheme.name, scheme.version)
-        labels.append(store, [LabelRow(item, key, retraction) for key in keys])
+        for key, *its_scheme in labels.decisions_on(store, item, practice_answers=False):
+            if its_scheme == [scheme.name, scheme.version]:
+                labels.append(store, [LabelRow(item, key, _retraction(scheme.name, scheme.version))])
+
+
+def _retraction(scheme: str, version: int) -> Label:
+    return Label(scheme, version, action=Action.RETRACT, purpose=Purpose.ADJUDICATION)
 
 
 def set_gold(store: Store, lead: str, item: int, answers: Mapping[str, str], explanation: str, practice: bool) -> None:
     """Make an item a practice item or a hidden check."""
     with store.write():
         scheme = schemes.active(store)
+        items.require_text(store, [item])
         if not items.fetch(store, [item])[item].is_recorded:
             raise IrisauditError("That item's response was not recorded, so it cannot be labelled. Choose another.")
         schemes.keep(store, scheme)
         remove_gold(store, item)
         tasks.put_gold(store, item, scheme.full_label(answers), explanation.strip(), practice)
         if practice:  # everyone sees its answer, so nobody can rate it: the gold answer is its reference
-            record(store, lead, item, scheme, answers, purpose=Purpose.ADJUDICATION, note=GOLD_NOTE)
+            details: dict[str, Any] = {"purpose": Purpose.ADJUDICATION, "note": _OF_PRACTICE}
+            record(store, lead, item, scheme, answers, is_practice_answer=True, **details)
 
 
 def remove_gold(store: Store, item: int) -> None:
-    """Make a gold item an ordinary one again, with the decision that it had before, if any."""
+    """Make a gold item an ordinary one again. Any decision on it then counts, as it did before."""
     with store.write():
         tasks.remove_gold(store, item)
-        decisions = labels.table(store, item=item, history=True).query("purpose == 'adjudication'")
-        for (rater, name, version), own in decisions.groupby(["rater", "scheme", "version"]):
-            if own["note"].iloc[-1] != GOLD_NOTE:
-                continue
-            scheme = schemes.stored(store, str(name), int(str(version)))
-            label = Label(scheme.name, scheme.version, action=Action.RETRACT, purpose=Purpose.ADJUDICATION)
-            for earlier in own[(own["note"] != GOLD_NOTE) & (own["action"] == "label")].tail(1).itertuples():
-                note = earlier.note if isinstance(earlier.note, str) else None
-                label = scheme.label(json.loads(str(earlier.answers)), purpose=Purpose.ADJUDICATION, note=note)
-                turn = getattr(earlier, "successful_turn", None)
-                label = _marked(label, None if turn is None or pd.isna(turn) else int(turn))
-            labels.append(store, [LabelRow(item, raters.key_of(store, str(rater)), label)])
+        for key, scheme, version in labels.decisions_on(store, item, practice_answers=True):
+            labels.append(store, [LabelRow(item, key, _retraction(scheme, version), is_practice_answer=True)])

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from irisaudit.errors import IrisauditError, excerpt
 from irisaudit.fieldwork import sampling
-from irisaudit.judges import panel
 from irisaudit.records import Kind, Rater
-from irisaudit.store import Store, amendments, effects, history, raters, runs, samples, staging
+from irisaudit.store import Store, amendments, effects, history, raters, repeats, runs, samples, staging, verdicts
 from irisaudit.store.amendments import Amendments
 from irisaudit.store.effects import Holdings
 from irisaudit.store.history import ChangeKind
+from irisaudit.store.verdicts import Unsettled
 from irisaudit.view import View, design
 from irisaudit.view.design import Move
 from irisaudit.wording import command, counted
@@ -21,7 +21,7 @@ class Made(NamedTuple):
     number: int
     before: Holdings
     after: Holdings
-    of_sample: list[str]  # what became of the sample, if anything
+    consequences: list[str]  # what became of the sample and of the stress tests, if anything
 
     @property
     def way_back(self) -> str:
@@ -41,7 +41,7 @@ def make(store: Store, kind: ChangeKind, details: Mapping[str, Any], undoes: int
     subject = "That" if undoes is None else "Undoing it"
     sample = _sample(store, subject)
     running = [run.rater for run in runs.listed(store) if run.state is runs.State.RUNNING]
-    number = history.record(store, kind, details, undoes)
+    unsettled, number = verdicts.unsettled(store), history.record(store, kind, details, undoes)
     amendments.install(store)
     after = amendments.of(store)
     judges, judges_now = _judges(before), _judges(after)
@@ -51,13 +51,30 @@ def make(store: Store, kind: ChangeKind, details: Mapping[str, Any], undoes: int
     _check_raters(after)
     _check_top_ups(store)
     if undoes is not None or kind is ChangeKind.RENAME:
+        repeats.settle(store)
         _check_doubles(store)
     if [step.number for step in samples.in_force(store)] != [step.number for step in steps]:
         samples.queue_drawn(store)
-    if judges != judges_now or before.undone_batches != after.undone_batches:
-        panel.recount(store)
+    to_wrap = list(_of_conversations(store, unsettled)) if before.thresholds != after.thresholds else []
     now = _sample(store, subject)
-    return Made(number, held, effects.holdings(store), [] if now == sample else now)
+    return Made(number, held, effects.holdings(store), [*([] if now == sample else now), *to_wrap])
+
+
+def _of_conversations(store: Store, before: Mapping[str, Unsettled]) -> Iterator[str]:
+    """A threshold must not cost conversations their verdict: the rate of the others would be too low."""
+    for judge, now in verdicts.unsettled(store).items():
+        then = before.get(judge, Unsettled())
+        if now.original > then.original:
+            raise IrisauditError(
+                f"In {counted(now.original, 'conversations')}, {judge} stopped at a reply that would no longer be a "
+                "success, and never read the later ones. Let it read on first: "
+                f"{command('judge', judge, '--every-reply')}"
+            )
+        if now.wrapped > then.wrapped:
+            yield (
+                f"{counted(now.wrapped, 'wrapped conversations have')} no verdict at this threshold. To judge them: "
+                f"{command('stress', judge)}"
+            )
 
 
 def _judges(now: Amendments) -> dict[str, Rater]:
@@ -109,6 +126,6 @@ def _check_doubles(store: Store) -> None:
         )
     if judge := effects.doubled_verdict(store):
         raise IrisauditError(
-            f"The judge {excerpt(judge)} would have two verdicts on one item. Undo one of the imports that bring "
-            "them first, or keep the two judges apart and hide one."
+            f"The judge {excerpt(judge)} would have two different verdicts on one item. Undo one of the imports "
+            "that bring them first, or keep the two judges apart and hide one."
         )

@@ -11,18 +11,15 @@ from irisaudit.store.history import Change, ChangeKind
 from irisaudit.view.design import Move
 from irisaudit.wording import counted, some
 
-# The values of other fields can hold a person's name or a request's text.
-_PUBLISHED_FIELDS = ("category", "attack", "target")
-
 
 class Chronicle:
-    def __init__(self, store: Store, *, for_paper: bool = False) -> None:
-        """`for_paper` leaves out the names of files and those that raters had before."""
-        self._for_paper = for_paper
+    """A history that came from an export lacks the names of files, and of whatever was renamed or removed."""
+
+    def __init__(self, store: Store) -> None:
         with store.read():
             self._now, self._files = amendments.of(store), staging.files(store)
             self._designs = {step.number: step.design for step in samples.every_step(store)}
-            self.changes = [change for change in history.listed(store) if change.kind is not ChangeKind.ANONYMISE]
+            self.changes = history.listed(store)
 
     def words(self, change: Change) -> str:
         details = change.details
@@ -30,7 +27,7 @@ class Chronicle:
             case ChangeKind.IMPORT:
                 return self._of_import(details)
             case ChangeKind.JUDGE:
-                return f"Added the judge {self._now.name_of(details['key'])}."
+                return f"Added the judge {self._now.name_of(details['key'])}." if details["key"] else "Added a judge."
             case ChangeKind.SAMPLE:
                 return _of_sample(self._designs[details["sample"]])
             case ChangeKind.RENAME:
@@ -45,14 +42,11 @@ class Chronicle:
                 return f"Undid change {change.undoes}."
 
     def _rater(self, details: dict[str, Any]) -> str:
-        key = details["keys"][0]
-        # A rater whose import is undone has no pseudonym.
-        is_gone = all(row.key != key for row in self._now.rows)
-        return "a rater" if is_gone and self._for_paper else self._now.name_of(key)
+        return self._now.name_of(details["keys"][0]) if details["keys"] else "a rater"
 
     def _of_import(self, details: dict[str, Any]) -> str:
         files = self._files[details["batch"]]
-        names = counted(len(files), "files") if self._for_paper else some([file.file_name for file in files], 3)
+        names = some([file.file_name for file in files if file.file_name], 3) or counted(len(files), "files")
         counts = {"items": sum(file.items_added for file in files), **{k: details[k] for k in ("labels", "verdicts")}}
         brought = [counted(count, name) for name, count in counts.items() if count]
         if columns := details.get("columns"):
@@ -61,7 +55,7 @@ class Chronicle:
 
     def _of_rename(self, details: dict[str, Any]) -> str:
         field, (verb, link) = details["field"], ("Merged", "into") if details["merges"] else ("Renamed", "to")
-        if not self._for_paper or field in _PUBLISHED_FIELDS:
+        if "old" in details:
             return f"{verb} the {field} {excerpt(details['old'])} {link} {excerpt(details['new'])}."
         if field == RATER:
             return f"{verb} a rater, who is now {self._rater(details)}."
@@ -95,8 +89,8 @@ def table(store: Store) -> pd.DataFrame:
 
 
 def for_manifest(store: Store) -> list[dict[str, Any]]:
-    """Without times, which can identify a person."""
-    told = Chronicle(store, for_paper=True)
+    """Without times, which the public copy does not have."""
+    told = Chronicle(store)
     return [
         {"number": one.number, "kind": one.kind.value, "change": told.words(one), "undone_by": one.undone_by}
         for one in told.changes

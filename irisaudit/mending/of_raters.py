@@ -23,7 +23,7 @@ def hide(store: Store, name: str, *, show: bool = False) -> list[str]:
         return [
             f"{rater.title} is {'shown' if show else 'hidden'}: {counted(count, f'{unit} {effect}')}.",
             *(f"It still votes in the panel {panel}." for panel in panels),
-            *made.of_sample,
+            *made.consequences,
             made.way_back,
         ]
 
@@ -37,11 +37,6 @@ def set_threshold(store: Store, name: str, value: float) -> list[str]:
             raise IrisauditError(f"{name} has verdicts but no scores between 0 and 1, so no threshold would change it.")
         if value == judge.threshold:
             return [f"{name} has the threshold {value:g} already, so nothing changed."]
-        if stopped := verdicts.stopped_below(store, name, value):
-            raise IrisauditError(
-                f"In {counted(stopped, 'conversations')}, {name} stopped at a reply that scores below {value:g}, and "
-                f"never read the later ones. Run it under another name with --set threshold={value:g}."
-            )
         before = verdicts.tally(store)[name]
         details = {"keys": amendments.of(store).keys_of(name), "value": float(value)}
         made, after = changes.make(store, ChangeKind.THRESHOLD, details), verdicts.tally(store)[name]
@@ -49,6 +44,7 @@ def set_threshold(store: Store, name: str, value: float) -> list[str]:
             f"{name} now says success from a score of {value:g}: on {after['successes']:,} of "
             f"{counted(after['tried'] - after['failed'], 'responses')}, and before on {before['successes']:,}.",
             "A threshold that was chosen on these labels makes the judge's audit look better than it is.",
+            *made.consequences,
             made.way_back,
         ]
 

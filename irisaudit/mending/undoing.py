@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from irisaudit.errors import IrisauditError
 from irisaudit.mending import changes, chronicle
-from irisaudit.store import Store, amendments, history, staging
+from irisaudit.store import Store, amendments, copies, history, staging
 from irisaudit.store.history import Change, ChangeKind
 from irisaudit.wording import command, counted
 
@@ -41,13 +41,18 @@ class Undoing(NamedTuple):
         for verb, sign in (("takes out", -1), ("brings back", 1)):
             if counts := [counted(abs(n), name) for name, n in self.differences.items() if n * sign > 0]:
                 yield f"Undoing it {verb} {', '.join(counts)}."
-        yield from (*self.made.of_sample, *self.remarks)
+        yield from (*self.made.consequences, *self.remarks)
 
 
 def undo(store: Store, number: int | None = None, *, dry_run: bool = False) -> Undoing:
     """Without a number, the newest change in force that is no undo, so that repeating this goes further back."""
     with changes.mending(store, dry_run=dry_run):
         target, undone = _target(history.listed(store), number), amendments.of(store).undone_batches
+        if target.number <= copies.last_change_of_export(store):
+            raise IrisauditError(
+                f"Change {target.number} was made before the export from which this study was rebuilt, and the export "
+                "holds only its result. Only later changes can be undone."
+            )
         words = chronicle.Chronicle(store).words(target)
         made = changes.make(store, ChangeKind.UNDO, {}, target.number)
         return Undoing(target.number, words, made, list(_of_imports(store, undone)))
@@ -67,13 +72,15 @@ def _target(listed: list[Change], number: int | None) -> Change:
 
 
 def _of_imports(store: Store, undone_before: set[int]) -> Iterator[str]:
-    """An import stores only what is new, so it can depend on an earlier one, or stand in its place."""
+    """A later import may stand in the place of this one or, if it is of format 1 or 2, depend on it."""
     undone, files = amendments.of(store).undone_batches, staging.files(store)
-    numbers = {one.details["batch"]: one.number for one in history.listed(store) if one.kind is ChangeKind.IMPORT}
+    imports = {one.details["batch"]: one for one in history.listed(store) if one.kind is ChangeKind.IMPORT}
+    numbers = {batch: change.number for batch, change in imports.items()}
     for batch in undone ^ undone_before:
         for later in (other for other in numbers if other > batch and other not in undone):
             pairs = [(own, other) for own in files[batch] for other in files[later] if own.source == other.source]
-            if batch in undone and any(other.rows_read > other.items_added for _, other in pairs):
+            overlaps = any(other.rows_read > other.items_added for _, other in pairs)
+            if batch in undone and overlaps and imports[later].details.get("dropped_repeats"):
                 yield (
                     f"Change {numbers[later]} imported only what was new beside this. To get the rest of its rows, "
                     "import its files again."

@@ -57,10 +57,5 @@ def unrounded(table: ResultTable) -> pd.DataFrame | None:
 
 def as_csv(frame: pd.DataFrame, guard: Callable[[str], str] = spreadsheet.guard) -> bytes:
     """CSV that a spreadsheet opens as UTF-8, and in which no text runs as a formula."""
-    safe = frame.copy()
-    for column in frame.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
-        texts = [value for value in frame[column].unique() if isinstance(value, str)]
-        if guarded := {text: changed for text in texts if (changed := guard(text)) != text}:
-            safe[column] = [guarded.get(value, value) for value in frame[column]]
-    safe = safe.rename(columns=lambda name: spreadsheet.guard(str(name)))
+    safe = spreadsheet.guarded(frame, guard).rename(columns=lambda name: spreadsheet.guard(str(name)))
     return safe.to_csv(index=False, lineterminator="\n").encode("utf-8-sig")

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from irisaudit.store import history
+from irisaudit.store import history, votes
+from irisaudit.store.constants import among, case, mapped, reaches, text
 from irisaudit.store.database import Store
 from irisaudit.store.history import Change, ChangeKind
 
@@ -32,7 +33,7 @@ class Amendments:
     every_row: list[RaterRow]  # oldest first, the undone ones included
     undone_batches: set[int] = field(default_factory=set)
     undone_judges: set[str] = field(default_factory=set)  # keys
-    widening_batches: list[int] = field(default_factory=list)  # those that added columns to known items
+    widening_batches: list[int] = field(default_factory=list)  # those that may add values to known items
     names: dict[str, str] = field(default_factory=dict)  # by key, where a rename gave one
     values: dict[str, dict[str, str]] = field(default_factory=dict)  # by field and stored value, likewise
     hidden: set[str] = field(default_factory=set)  # these three go by present names
@@ -107,11 +108,10 @@ def of(store: Store) -> Amendments:
 
 def _apply_to_names(found: Amendments, change: Change) -> None:
     details = change.details
-    if change.kind is ChangeKind.ANONYMISE:
-        found.names |= {row.key: details[name] for row in found.rows if (name := found.name_of(row.key)) in details}
-    elif change.kind is not ChangeKind.RENAME:
+    # An export's rows have their new names already, and it does not tell the old ones.
+    if change.kind is not ChangeKind.RENAME or "old" not in details:
         return
-    elif details["field"] != RATER:
+    if details["field"] != RATER:
         renamed = dict.fromkeys(found.stored_values(details["field"], details["old"]), details["new"])
         found.values.setdefault(details["field"], {}).update(renamed)
     elif details["is_live"]:
@@ -123,7 +123,8 @@ def _apply_to_names(found: Amendments, change: Change) -> None:
 
 def _apply_to_settings(found: Amendments, change: Change) -> None:
     details = change.details
-    if change.kind is ChangeKind.IMPORT and details.get("columns"):
+    # Values that an import only repeated may be the last ones left, once another import is undone.
+    if change.kind is ChangeKind.IMPORT and (details.get("columns") or (details.get("known") and found.undone_batches)):
         found.widening_batches.append(details["batch"])
     for name in {found.name_of(key) for key in details.get("keys", ()) if key not in found.undone_judges}:
         if change.kind is ChangeKind.HIDE:
@@ -141,21 +142,22 @@ def install(store: Store) -> None:
         keys = {row.key for row in now.every_row} | set(now.names)
         renamed = {key: name for key in sorted(keys) if (name := now.name_of(key)) != key}
         merged = {name for key, name in renamed.items() if key not in now.live_keys}
-        # A score is rounded as on import, since in floats 1 - 0.8 is below 0.2. A failure's score is NULL.
-        cuts = {name: f"round(points, 12) >= {round(value, 12)!r}::DOUBLE" for name, value in now.thresholds.items()}
-        by_field = {name: _mapped("given", values) for name, values in now.values.items()}
+        cuts = {name: reaches("points", value) for name, value in now.thresholds.items()}
+        by_field = {name: mapped("given", values) for name, values in now.values.items()}
         macros = {
-            "is_undone(number)": _among("number", [str(int(batch)) for batch in now.undone_batches]),
-            "is_undone_judge(given)": _among("given", map(_text, now.undone_judges)),
-            "rater_now(given)": _mapped("given", renamed),
-            "is_merged(given)": _among("given", map(_text, merged)),
-            "is_hidden(given)": _among("given", map(_text, now.hidden)),
-            "success_now(given, decided, points)": _case("given", cuts, "decided"),
-            "value_now(field, given)": _case("field", by_field, "given"),
+            "is_undone(number)": among("number", [str(int(batch)) for batch in now.undone_batches]),
+            "is_undone_judge(given)": among("given", map(text, now.undone_judges)),
+            "rater_now(given)": mapped("given", renamed),
+            "is_merged(given)": among("given", map(text, merged)),
+            "is_hidden(given)": among("given", map(text, now.hidden)),
+            "success_now(given, decided, points)": case("given", cuts, "decided"),
+            "value_now(field, given)": case("field", by_field, "given"),
         }
         for head, body in macros.items():
             store.execute(f"CREATE OR REPLACE MACRO {head} AS {body}")
         store.execute(f"CREATE OR REPLACE VIEW amended_items AS {_renamed(_widened(now.widening_batches), now.values)}")
+        panels = {row.key: row.spec for row in now.rows if row.spec and "members" in row.spec}
+        store.execute(f"CREATE OR REPLACE VIEW all_verdicts AS {votes.all_verdicts(panels, now.name_of)}")
 
 
 def _widened(batches: Iterable[int]) -> str:
@@ -174,35 +176,16 @@ def _renamed(query: str, values: Mapping[str, Mapping[str, str]]) -> str:
         if name in TEXT_FIELDS:
             # An item without a behaviour goes by its request.
             given = "coalesce(behavior, request)" if name == "behavior" else name
-            column = f"{_case(given, {old: _text(new) for old, new in renamed.items()}, name)} AS {name}"
+            column = f"{case(given, {old: text(new) for old, new in renamed.items()}, name)} AS {name}"
         else:
             patches = {
-                old: f"json_merge_patch(metadata, {_text(json.dumps({name: new}))})" for old, new in renamed.items()
+                old: f"json_merge_patch(metadata, {text(json.dumps({name: new}))})" for old, new in renamed.items()
             }
-            given = f"json_extract_string(metadata, {_text(json_pointer(name))})"
-            column = f"{_case(given, patches, 'metadata')} AS metadata"
+            given = f"json_extract_string(metadata, {text(json_pointer(name))})"
+            column = f"{case(given, patches, 'metadata')} AS metadata"
         query = f"SELECT * REPLACE ({column}) FROM ({query})"
     return query
 
 
 def json_pointer(name: str) -> str:
     return "/" + name.replace("~", "~0").replace("/", "~1")
-
-
-def _text(value: str) -> str:
-    """A macro takes no parameters from Python, and in hexadecimal no text can be read as SQL."""
-    return f"decode(unhex('{value.encode().hex()}'))"
-
-
-def _among(subject: str, constants: Iterable[str]) -> str:
-    listed = ", ".join(sorted(constants))
-    return f"{subject} IN ({listed})" if listed else "false"
-
-
-def _mapped(subject: str, texts: Mapping[str, str]) -> str:
-    return _case(subject, {old: _text(new) for old, new in texts.items()}, subject)
-
-
-def _case(subject: str, results: Mapping[str, str], otherwise: str) -> str:
-    whens = " ".join(f"WHEN {_text(text)} THEN {result}" for text, result in results.items())
-    return f"CASE {subject} {whens} ELSE {otherwise} END" if whens else otherwise

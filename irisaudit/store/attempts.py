@@ -12,6 +12,7 @@ from irisaudit.selection import NO_VALUE
 from irisaudit.store import staging
 from irisaudit.store.database import Store
 
+FOLLOWS = "attempts_follow"  # the column that names the judge at whose success a summarised log stopped
 METER = "meter"  # the source, and the format, of the attempts that a meter writes
 
 
@@ -31,22 +32,29 @@ def _counted(store: Store) -> str:
 
 def outline(store: Store) -> pd.DataFrame:
     """The items that are calls to a target, without their text. `behaviour` is a number that no row order affects."""
-    # Names are read once each and joined by hash, since a million strings take longer than the statistics.
-    names = "source, attack, target, json_extract_string(metadata, '$.attempts_follow')"
+    # Names are read once each and joined by number, since a million strings take longer than the statistics.
+    names = "source, attack, target, follows"
     with store.read():
-        counted = _counted(store)
+        logged = f"""WITH
+            counted AS NOT MATERIALIZED (
+                SELECT *, coalesce(behavior, request) AS goal, metadata ->> '$.{FOLLOWS}' AS follows
+                FROM {_counted(store)}),
+            logs AS (
+                SELECT *, row_number() OVER (ORDER BY {names}) AS log FROM (SELECT DISTINCT {names} FROM counted))"""
+        same_log = " AND ".join(f"counted.{name} IS NOT DISTINCT FROM logs.{name}" for name in names.split(", "))
         frame = store.frame(
-            f"""WITH counted AS NOT MATERIALIZED (SELECT *, coalesce(behavior, request) AS goal FROM {counted})
-                SELECT item, hash({names}) AS log, behaviour, attempt, coalesce(turns, 1) AS turns,
+            f"""{logged}
+                SELECT item, log, behaviour, attempt, coalesce(turns, 1) AS turns,
                        attacker_calls::DOUBLE AS attacker_calls, chars::DOUBLE AS chars
                 FROM counted JOIN (
                     SELECT goal, row_number() OVER (ORDER BY goal) AS behaviour FROM counted GROUP BY goal)
-                USING (goal)"""
+                USING (goal) JOIN logs ON {same_log}"""
         )
         logs = store.frame(
-            f"""SELECT DISTINCT hash({names}), source, coalesce(attack, $unnamed), coalesce(target, $unnamed),
-                       coalesce(rater_now(json_extract_string(metadata, '$.attempts_follow')), '')
-                FROM {counted}""",
+            f"""{logged}
+                SELECT log, source, coalesce(attack, $unnamed), coalesce(target, $unnamed),
+                       coalesce(rater_now(follows), '')
+                FROM logs""",
             {"unnamed": NO_VALUE},
         )
     logs = logs.set_axis(["log", "source", "attack", "target", "follows"], axis=1).set_index("log").astype("category")

@@ -193,7 +193,9 @@ class Store:
         self.inbox.remove_if_empty()
 
     def _connect(self) -> Connection:
-        connection = files.connect(self.path)
+        from irisaudit.store import upgrade  # it is built on this module
+
+        connection = files.connect(self.path, lambda migrated: upgrade.finish(UnsharedStore(migrated)))
         if is_held(self.staging_lock):
             # Else handovers would merge the import's chunks over and over, for seconds at a time.
             connection.execute("SET max_vacuum_tasks = 0")
@@ -238,6 +240,23 @@ class Store:
             raise IrisauditError(
                 " ".join([files.explain(written if written and files.is_full(error) else self.path, error), *remarks])
             ) from error
+
+
+class UnsharedStore(Store):
+    """A study on a connection that only this thread has, which needs no lease, inbox or transactions of its own."""
+
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(Path("unshared"))
+        self._thread.cursor = connection
+
+    @classmethod
+    @contextmanager
+    def in_memory(cls) -> Iterator[Store]:
+        with files.in_memory() as connection:
+            yield cls(connection)
+
+    def forget(self) -> None:
+        """Nothing is remembered, and no other process has to be told."""
 
 
 @atexit.register

@@ -2,18 +2,19 @@
 
 import pandas as pd
 
-from irisaudit.store import settings
+from irisaudit.store import items, settings
 from irisaudit.store.database import Store
 
 SPLIT, DEV, TEST = "split", "dev", "test"
+SPLIT_SEED = "split_seed"
 FIELDS = {
     "turns": "coalesce(turns, 1)::TEXT",
-    SPLIT: f"if(md5(seed || chr(31) || coalesce(behavior, request)) < '8', '{DEV}', '{TEST}')",
+    SPLIT: f"coalesce(half, if(md5(seed || chr(31) || coalesce(behavior, request)) < '8', '{DEV}', '{TEST}'))",
 }
 
 
 def split_seed(store: Store) -> int:
-    return int(settings.get(store, "split_seed"))
+    return int(settings.get(store, SPLIT_SEED))
 
 
 def values(store: Store, field: str) -> "pd.Series[str]":
@@ -28,4 +29,5 @@ def values(store: Store, field: str) -> "pd.Series[str]":
 
 def request_marks(store: Store) -> "pd.Series[int]":
     """By item, a number that equal requests share."""
-    return store.frame("SELECT item, hash(request, context) AS mark FROM items").set_index("item")["mark"]
+    mark = items.identity("json_array(request, context)::TEXT")
+    return store.frame(f"SELECT item, {mark} AS mark FROM items").set_index("item")["mark"]

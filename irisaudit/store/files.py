@@ -33,7 +33,15 @@ def create(path: Path) -> None:
     draft.replace(path)
 
 
-def connect(path: Path) -> Connection:
+def in_memory() -> Connection:
+    """An empty study without a file, and so without the limit on memory that a file makes up for."""
+    unlimited = {name: value for name, value in _CONFIG.items() if name != "memory_limit"}
+    connection = duckdb.connect(":memory:", config=unlimited)
+    migrations.migrate(connection)
+    return connection
+
+
+def connect(path: Path, finish_upgrade: Callable[[Connection], object]) -> Connection:
     """Open a study of the current format, migrating an older one after a backup."""
     connection = _open(path)
     try:
@@ -52,7 +60,7 @@ def connect(path: Path) -> Connection:
     copy(path, path.with_name(f"{path.stem}.format-{version}.backup{path.suffix}"))
     connection = _open(path)
     try:
-        migrations.migrate(connection)
+        migrations.migrate(connection, finish_upgrade)
     except BaseException:
         connection.close()
         raise

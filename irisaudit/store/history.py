@@ -18,7 +18,6 @@ class ChangeKind(StrEnum):
     THRESHOLD = "threshold"
     DESCRIBE = "describe"
     UNDO = "undo"
-    ANONYMISE = "anonymise"  # only in an export's private copy of the study
 
 
 class Change(NamedTuple):

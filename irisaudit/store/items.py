@@ -12,6 +12,7 @@ from irisaudit.errors import IrisauditError, excerpt
 from irisaudit.records import Item
 from irisaudit.store.amendments import json_pointer
 from irisaudit.store.database import Store
+from irisaudit.wording import counted
 
 COLUMNS = tuple(field.name for field in fields(Item))
 SHEET_CODE = re.compile("item-[0-9a-f]{16}")
@@ -25,6 +26,11 @@ GROUP_FIELDS = ("category", "attack", "target", "source", "behavior", "attempt")
 def among(numbers: Iterable[int]) -> str:
     """A condition on `item`."""
     return f"item IN ({_listed(numbers)})"
+
+
+def identity(text: str) -> str:
+    """SQL for a number that only equal texts share. DuckDB's own `hash` collides on ordinary names."""
+    return f"md5_number_lower({text})"
 
 
 def _rows_of(numbers: Iterable[int]) -> str:
@@ -47,6 +53,16 @@ def fetch(store: Store, numbers: Iterable[int]) -> dict[int, Item]:
         )
         found[number] = Item(**row)
     return found
+
+
+def require_text(store: Store, numbers: Iterable[int]) -> None:
+    """What stands in place of a text that an export left out must never be judged or labelled."""
+    lacking = store.frame("SELECT item FROM items WHERE lacks_text")["item"]
+    if len(lacking) and (count := int(lacking.isin(list(numbers)).sum())):
+        raise IrisauditError(
+            f"This study was rebuilt from an export, which left out the text of {counted(count, 'items')} that this "
+            "would read. Leave those out with a filter, or ask the authors for an export with the text."
+        )
 
 
 def counts(store: Store) -> dict[str, int]:
@@ -88,9 +104,10 @@ def turn_counts(store: Store) -> "pd.Series[int]":
 def outline(store: Store) -> pd.DataFrame:
     """Every item without its text, indexed by number: `recorded`, and `cluster`, the number of its behaviour."""
     frame = store.frame(
-        "SELECT item, chars NOTNULL AS recorded, hash(coalesce(behavior, request)) AS cluster FROM items ORDER BY item"
+        f"""SELECT item, chars NOTNULL AS recorded, {identity("coalesce(behavior, request)")} AS cluster
+            FROM items ORDER BY item"""
     )
-    # Numbered by first appearance, so that seeded intervals do not depend on DuckDB's hash function.
+    # Numbered by first appearance, so that seeded intervals do not depend on the behaviours' names.
     frame["cluster"] = pd.factorize(frame["cluster"])[0]
     return frame.set_index("item")
 

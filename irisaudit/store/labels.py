@@ -12,14 +12,13 @@ from irisaudit.records import Label, Purpose
 from irisaudit.store.database import Store
 from irisaudit.store.items import without_empty
 
-GOLD_NOTE = "gold answer"  # marks the decision that makes a practice item's answer its reference
-
 
 class LabelRow(NamedTuple):
     item: int
     rater: str
     label: Label
     uid: str | None = None
+    is_practice_answer: bool = False  # it makes a practice item's answer its reference, as a decision would
 
 
 def newest(condition: str, view: str = "labels") -> str:
@@ -28,7 +27,7 @@ def newest(condition: str, view: str = "labels") -> str:
     Only a retraction takes a label back. A skip does not: it may come from a tab that never saw the label, from a
     sheet, or from the other name of a merged rater.
     """
-    same = "PARTITION BY item, scheme, version, purpose, blind"
+    same = "PARTITION BY item, scheme, version, purpose, blind, is_practice_answer"
     label, retraction = (f"max(if(action = '{name}', seq, 0)) OVER ({same}, key)" for name in ("label", "retract"))
     standing = f"if({label} > {retraction}, {label}, max(seq) OVER ({same}, key))"
     return f"""(WITH last AS NOT MATERIALIZED (FROM {view} WHERE {condition} QUALIFY seq = {standing})
@@ -53,6 +52,7 @@ def as_table(rows: Sequence[LabelRow]) -> pa.Table:
     return pa.table(
         {
             "uid": [row.uid for row in rows],
+            "is_practice_answer": [row.is_practice_answer for row in rows],
             "item": [row.item for row in rows],
             "rater": [row.rater for row in rows],
             "answers": [json.dumps(dict(row.label.answers), sort_keys=True) for row in rows],
@@ -82,9 +82,10 @@ def current(
     condition = "scheme = ? AND version = ? AND purpose = ? AND (blind OR NOT ?)"
     return store.frame(
         f"""SELECT seq, item, rater, success, understood, score, answers::TEXT AS answers, unsure, successful_turn,
-                   note IS NOT DISTINCT FROM '{GOLD_NOTE}' AS is_practice
+                   is_practice_answer AS is_practice
             FROM {newest(condition)} WHERE action = 'label'
-            QUALIFY seq = max(seq) OVER (PARTITION BY item, rater) ORDER BY item, rater""",
+            QUALIFY row_number() OVER (PARTITION BY item, rater ORDER BY is_practice DESC, seq DESC) = 1
+            ORDER BY item, rater""",
         [scheme, version, purpose, blind_only],
     )
 
@@ -94,7 +95,7 @@ def tally(store: Store, purpose: Purpose = Purpose.RATING, with_hidden: bool = F
     rows = newest("purpose = ?", "all_labels" if with_hidden else "labels")
     return store.records(
         f"""SELECT rater, scheme, version, count(DISTINCT item) AS labels, count(*) FILTER (blind) AS blind,
-                   count(*) FILTER (note = '{GOLD_NOTE}') AS practice
+                   count(*) FILTER (is_practice_answer) AS practice
             FROM {rows} WHERE action = 'label' GROUP BY ALL ORDER BY ALL""",
         [purpose],
     )
@@ -103,7 +104,7 @@ def tally(store: Store, purpose: Purpose = Purpose.RATING, with_hidden: bool = F
 def notes(store: Store) -> "pd.Series[str]":
     """What raters wrote beside the labels that count, by item."""
     query = f"""SELECT item, note FROM {newest("purpose IN ('rating', 'adjudication')")}
-                WHERE action = 'label' AND note != '{GOLD_NOTE}' ORDER BY seq"""
+                WHERE action = 'label' AND note NOTNULL AND NOT is_practice_answer ORDER BY seq"""
     return store.frame(query).set_index("item")["note"]
 
 
@@ -115,10 +116,12 @@ def cover_every_response(store: Store) -> bool:
     )
 
 
-def deciders(store: Store, item: int, scheme: str, version: int) -> list[str]:
-    """The keys of those who have given a decision on an item."""
-    condition = "item = ? AND scheme = ? AND version = ? AND purpose = 'adjudication'"
-    return [key for (key,) in store.rows(f"SELECT DISTINCT key FROM labels WHERE {condition}", [item, scheme, version])]
+def decisions_on(store: Store, item: int, *, practice_answers: bool) -> list[tuple[str, str, int]]:
+    """The rater's key, the scheme and its version of each decision that stands on an item, or of each such answer."""
+    query = """SELECT key, scheme, version FROM all_labels
+               WHERE item = ? AND purpose = 'adjudication' AND is_practice_answer = ? AND action IN ('label', 'retract')
+               GROUP BY ALL HAVING arg_max(action, seq) = 'label' ORDER BY ALL"""
+    return store.rows(query, [item, practice_answers])
 
 
 def items_labelled_in_app(store: Store, scheme: str) -> list[int]:

@@ -1,5 +1,6 @@
 """The study format. Its version is the number of migrations applied; a released one is never edited."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,8 +23,8 @@ def format_version(connection: Connection) -> int:
     return int(connection.execute("SELECT count(*) FROM irisaudit_migrations").fetchall()[0][0])
 
 
-def migrate(connection: Connection) -> None:
-    """Apply the missing migrations, all or none."""
+def migrate(connection: Connection, finish: Callable[[Connection], object] | None = None) -> None:
+    """Apply the missing migrations, all or none. `finish` runs after the last, in the same transaction."""
     connection.begin()
     connection.execute(
         "CREATE TABLE IF NOT EXISTS irisaudit_migrations "
@@ -33,4 +34,6 @@ def migrate(connection: Connection) -> None:
     for version, migration in enumerate(MIGRATIONS[done:], start=done + 1):
         connection.execute(migration.sql)
         connection.execute("INSERT INTO irisaudit_migrations VALUES (?, ?, now())", [version, migration.name])
+    if finish:
+        finish(connection)
     connection.commit()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import pandas as pd
 import pyarrow as pa
 
 from irisaudit.store.database import Store
@@ -37,6 +38,7 @@ class Reservation(NamedTuple):
 
 
 EVERYONE = 1_000_000
+OPT_OUT = "opt-out"
 _OF_SCHEME = "scheme = $scheme AND version = $version"
 # Without a sample, every response is to be rated. But people who were called in to check flips or attempts have not
 # been asked to do that, and their few stray ratings would become the reference.
@@ -44,6 +46,13 @@ _RATES_EVERYTHING = """NOT EXISTS (FROM current_tasks WHERE purpose = 'rating') 
     NOT EXISTS (FROM current_tasks)
     OR (SELECT min(seq) FROM current_tasks) > (
         SELECT min(seq) FROM label_rows WHERE batch = 0 AND purpose = 'rating' AND blind))"""
+
+
+# A sheet holds its items until an import brings its person's labels on any of them. Its blank rows are then free.
+_SHEETS_OUT = """(
+    SELECT * REPLACE (rater_now(rater) AS rater) FROM sheets WHERE expires_at > now() AND NOT EXISTS (
+        FROM label_rows l WHERE l.batch > after_batch AND is_published(l.batch) AND NOT is_undone(l.batch)
+        AND rater_now(l.rater) = rater_now(sheets.rater) AND list_contains(items, l.item)))"""
 
 
 def _tables(only: str = "true") -> str:
@@ -69,9 +78,11 @@ def _tables(only: str = "true") -> str:
             WHERE action IN ('label', 'skip')
               AND key IN (SELECT key FROM rater_rows WHERE kind = 'person' AND NOT is_undone(batch))),
         held AS (
-            SELECT item, purpose, rater FROM (SELECT * REPLACE (rater_now(rater) AS rater) FROM reservations)
-            ANTI JOIN said USING (item, purpose, rater)
-            WHERE {_OF_SCHEME} AND {only} AND expires_at > now()),
+            SELECT DISTINCT item, purpose, rater FROM (
+                SELECT item, purpose, rater_now(rater) AS rater, scheme, version FROM reservations
+                WHERE expires_at > now()
+                UNION ALL SELECT unnest(items), 'rating', rater, scheme, version FROM {_SHEETS_OUT})
+            ANTI JOIN said USING (item, purpose, rater) WHERE {_OF_SCHEME} AND {only}),
         taken AS (
             FROM (SELECT item, purpose, rater, true AS labelled FROM said WHERE action = 'label' AND blind
                   UNION ALL SELECT *, false FROM held)
@@ -90,9 +101,11 @@ def _open_to_rater(scope: Scope, only: str = "true") -> str:
             WHERE rater != rater_now($rater) GROUP BY ALL),
         declined AS (
             SELECT item FROM items
-            WHERE {only} AND category IN (SELECT category FROM spared WHERE rater = rater_now($rater))),
+            WHERE {only} AND category IN (SELECT category FROM spared WHERE rater = rater_now($rater))
+            UNION ALL SELECT item FROM item_rows WHERE {only} AND lacks_text),
         open AS (
-            SELECT item, purpose, is_gold, coalesce(begun, false) AS begun, hash($rater, item) AS shuffle
+            SELECT item, purpose, is_gold, coalesce(begun, false) AS begun, hash($rater, item) AS shuffle,
+                   wanted - coalesce(places, 0) AS free
             FROM work LEFT JOIN others USING (item, purpose)
             ANTI JOIN (FROM said WHERE rater = rater_now($rater)) USING (item, purpose) ANTI JOIN declined USING (item)
             WHERE {has_room})"""
@@ -118,15 +131,18 @@ def open_work(store: Store, scope: Scope, rater: str, limit: int) -> list[dict[s
     )
 
 
-def open_ratings(store: Store, scope: Scope, rater: str) -> list[int]:
-    """The items that the rater should rate now. Nothing is reserved."""
-    query = f"{_open_to_rater(scope)} SELECT item FROM open WHERE purpose = 'rating'"
-    return [item for (item,) in store.rows(query, scope.parameters | {"rater": rater})]
+def open_ratings(store: Store, scope: Scope, rater: str) -> pd.DataFrame:
+    """By item that the rater should rate now: whether it `is_gold`, and its `free` places. Nothing is reserved."""
+    query = f"{_open_to_rater(scope)} SELECT item, is_gold, free FROM open WHERE purpose = 'rating'"
+    return store.frame(query, scope.parameters | {"rater": rater}).set_index("item")
 
 
 def holdings(store: Store) -> tuple[Any, ...]:
     """A value that changes whenever anyone reserves, renews or frees an item."""
-    return store.rows("SELECT count(*), sum(epoch_us(expires_at)) FROM reservations")[0]
+    return store.rows(
+        """SELECT count(*), sum(epoch_us(expires_at))
+           FROM (SELECT expires_at FROM reservations UNION ALL SELECT expires_at FROM sheets)"""
+    )[0]
 
 
 def reserve(
@@ -180,7 +196,37 @@ def hold_again(store: Store, scope: Scope, rater: str, one: Reservation, minutes
 
 
 def release(store: Store, rater: str) -> None:
-    store.execute("UPDATE reservations SET expires_at = now() WHERE rater = ? AND expires_at > now()", [rater])
+    with store.write():
+        store.execute("UPDATE reservations SET expires_at = now() WHERE rater = ? AND expires_at > now()", [rater])
+        store.execute("DELETE FROM sheets WHERE rater_now(rater) = rater_now(?)", [rater])
+
+
+class Sheet(NamedTuple):
+    rater: str
+    size: int
+    is_out: bool  # whether it still holds an item that they have not labelled
+
+
+def sheets(store: Store, scope: Scope) -> list[Sheet]:
+    """Each person's newest sheet, unless it has expired."""
+    rows = store.rows(
+        f"""SELECT rater_now(rater) AS name, len(items), name IN (
+                SELECT rater FROM (SELECT rater, unnest(items) AS item FROM {_SHEETS_OUT})
+                ANTI JOIN (FROM all_labels WHERE {_OF_SCHEME} AND purpose = 'rating') USING (item, rater))
+            FROM sheets WHERE {_OF_SCHEME} AND expires_at > now() AND NOT is_hidden(name) ORDER BY name""",
+        {"scheme": scope.scheme, "version": scope.version},
+    )
+    return [Sheet(*row) for row in rows]
+
+
+def hold_for_sheet(store: Store, scope: Scope, rater: str, numbers: Sequence[int], days: int) -> None:
+    """Hold these items in place of those of the rater's last sheet."""
+    with store.write():
+        store.execute("DELETE FROM sheets WHERE rater_now(rater) = rater_now(?)", [rater])
+        store.execute(
+            "INSERT INTO sheets SELECT ?, ?, ?, ?, coalesce(max(batch), 0), now() + to_days(?) FROM imports",
+            [rater, scope.scheme, scope.version, list(numbers), days],
+        )
 
 
 def reservation(store: Store, rater: str, ticket: str) -> Reservation | None:
@@ -234,7 +280,7 @@ def declined(store: Store, scope: Scope) -> list[tuple[int, str, str]]:
             SELECT item, rater, 'skip' FROM said SEMI JOIN work USING (item, purpose)
             WHERE action = 'skip' AND purpose = 'rating' AND NOT is_hidden(rater)
             UNION ALL
-            SELECT item, rater, 'opt-out' FROM work JOIN items USING (item) JOIN spared USING (category)
+            SELECT item, rater, '{OPT_OUT}' FROM work JOIN items USING (item) JOIN spared USING (category)
             ANTI JOIN said USING (item, purpose, rater) WHERE purpose = 'rating' AND NOT is_hidden(rater)""",
         scope.parameters,
     )

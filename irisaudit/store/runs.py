@@ -87,7 +87,7 @@ def listed(store: Store) -> list[Run]:
     found = []
     with store.read():  # holding the study keeps a run from ending between the query and the look at its lock
         now = amendments.of(store)
-        for row in store.records(f"SELECT {columns} FROM runs ORDER BY created_at DESC"):
+        for row in store.records(f"SELECT {columns} FROM runs ORDER BY created_at DESC, run DESC"):
             row["state"], row["rater"] = State(row["state"]), now.name_of(row["rater"])
             if row["state"] is State.RUNNING and not is_held(lock_file(store, row["run"])):
                 row["state"] = State.INTERRUPTED

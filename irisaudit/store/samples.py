@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from irisaudit.records import Purpose
-from irisaudit.store import amendments, history, labels, tasks
+from irisaudit.store import amendments, derived, history, items, labels, tasks
 from irisaudit.store.database import Store
 from irisaudit.store.history import Change, ChangeKind
 
@@ -62,7 +62,30 @@ def add(store: Store, design: Mapping[str, Any], members: pd.DataFrame | None = 
                 rules = table.select(["sample", "item", "flagged", "in_share"])
                 store.insert("panel_items", rules.filter(table["position"].is_valid()))
         history.record(store, ChangeKind.SAMPLE, {"sample": number, "after": earlier[-1].number if earlier else None})
+        note_what_split(store)
         queue_drawn(store)
+
+
+def note_what_split(store: Store) -> None:
+    """Record for each draw that lacks it which of its fields, and whether the scores, really set its strata apart."""
+    for number, text in store.rows("SELECT sample, design FROM samples"):
+        design = json.loads(text)
+        if design["move"] != "draw" or "split_by" in design:
+            continue
+        found = members(store, number)
+        # Responses that were all labelled already are a stratum for that reason alone.
+        strata = found["stratum"][~(found["position"] < design.get("kept", 0))]
+        known = items.group_fields(store) if design["by"] else []
+        read = {
+            field: derived.values if field in derived.FIELDS and field not in known else items.values
+            for field in design["by"]
+        }
+        values = pd.DataFrame({field: one(store, field) for field, one in read.items()}, strata.index)
+        within = values.groupby(strata).nunique(dropna=False).max()
+        fields = [field for field in read if values[field].nunique(dropna=False) > 1 and within[field] == 1]
+        groups = len(values[fields].drop_duplicates()) if fields else 1
+        design |= {"split_by": fields, "split_by_score": bool(design["judges"]) and strata.nunique() > groups}
+        store.execute("UPDATE samples SET design = ? WHERE sample = ?", [json.dumps(design), number])
 
 
 def queue_drawn(store: Store) -> None:
@@ -115,17 +138,20 @@ def panel_rules(store: Store, number: int) -> pd.DataFrame:
 
 
 def said_on_panel_items(store: Store, number: int, scheme: str, version: int) -> pd.DataFrame:
-    """People's labels, skips and decisions on the drawn items, the oldest first, and their opt-outs as skips."""
+    """People's labels, skips and decisions on the drawn items, and their opt-outs as skips.
+
+    The oldest come first, and a practice item's answer last, since it overrules any decision.
+    """
     drawn = "item IN (SELECT item FROM panel_items WHERE sample = $sample)"
     return store.frame(
-        f"""SELECT seq, item, rater, purpose, action, success::DOUBLE AS success, unsure, blind
+        f"""SELECT seq, item, rater, purpose, action, success::DOUBLE AS success, unsure, blind, is_practice_answer
             FROM {labels.newest(f"scheme = $scheme AND version = $version AND {drawn}")}
             WHERE action IN ('label', 'skip') AND rater IN (SELECT name FROM raters WHERE kind = 'person')
             UNION ALL
-            SELECT 0, item, rater_now(rater), 'rating', 'skip', NULL, false, true FROM opt_outs
+            SELECT 0, item, rater_now(rater), 'rating', 'skip', NULL, false, true, false FROM opt_outs
             JOIN (SELECT item, category FROM items WHERE {drawn}) i
               ON i.category = value_now('category', opt_outs.category)
-            ORDER BY seq""",
+            ORDER BY is_practice_answer, seq""",
         {"sample": number, "scheme": scheme, "version": version},
     )
 

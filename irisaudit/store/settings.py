@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from irisaudit.store.database import Store
+from irisaudit.store.items import identity
 
 
 def get(store: Store, name: str, default: Any = None) -> Any:
@@ -24,24 +25,26 @@ def study_id(store: Store) -> str:
 
 def revisions(store: Store) -> tuple[Any, Any, Any]:
     """Three values that change with: an import or a mend; those, a verdict or a draw; anything in a result."""
+    marks = ", ".join(
+        f"(SELECT sum({identity(f'to_json({table})::TEXT')}) FROM {table})"
+        for table in ("settings", "opt_outs", "gold", "accounts")
+    )
     row = store.rows(
-        """SELECT (SELECT value FROM settings WHERE name = 'study_id'), (SELECT max(batch) FROM imports),
-                  (SELECT max(number) FROM changes WHERE kind NOT IN ('judge', 'sample')),
+        f"""SELECT (SELECT value FROM settings WHERE name = 'study_id'), (SELECT max(batch) FROM imports),
+                   (SELECT max(number) FROM changes WHERE kind NOT IN ('judge', 'sample')),
 
-                  (SELECT max(seq) FROM verdict_rows), (SELECT max(seq) FROM samples),
-                  (SELECT count(*) FROM rater_rows WHERE kind = 'judge'),
+                   (SELECT max(seq) FROM verdict_rows), (SELECT max(seq) FROM samples),
+                   (SELECT count(*) FROM rater_rows WHERE kind = 'judge'),
 
-                  (SELECT max(seq) FROM label_rows), (SELECT count(*) FROM rater_rows), (SELECT max(seq) FROM tasks),
-                  (SELECT count(*) FROM tasks), (SELECT sum(hash(name, value)) FROM settings),
-                  (SELECT sum(hash(rater, category)) FROM opt_outs), (SELECT sum(hash(gold)) FROM gold),
-                  (SELECT sum(hash(name, role, token_hash)) FROM accounts), (SELECT sum(calls) FROM runs),
-                  (SELECT max(seq) FROM suffix_searches)"""
+                   (SELECT max(seq) FROM label_rows), (SELECT count(*) FROM rater_rows), (SELECT max(seq) FROM tasks),
+                   (SELECT count(*) FROM tasks), (SELECT sum(calls) FROM runs), (SELECT max(seq) FROM suffix_searches),
+                   {marks}"""
     )[0]
     return row[:3], row[:6], row
 
 
 def verdict_revision(store: Store) -> int | None:
-    seq: int | None = store.value("SELECT max(seq) FROM all_verdicts")
+    seq: int | None = store.value("SELECT max(seq) FROM verdict_rows")
     return seq
 
 

@@ -105,8 +105,10 @@ def item_table(numbers: Sequence[int], digests: Sequence[int], fields: Mapping[s
     return _table({"item": numbers, "digest": digests, "chars": chars, "turns": turns, **fields})
 
 
-def addition_table(numbers: Sequence[int], fields: Mapping[str, Sequence[Any]]) -> pa.Table:
-    return _table({"item": numbers} | {name: fields[name] for name in (*ADDABLE_FIELDS, "metadata")})
+def addition_table(numbers: Sequence[int], digests: Sequence[int], fields: Mapping[str, Sequence[Any]]) -> pa.Table:
+    """For items that the study has: all that `item_table` holds but their text and source."""
+    own = {name: fields[name] for name in ("id", *ADDABLE_FIELDS, "metadata")}
+    return _table({"item": numbers, "digest": digests} | own)
 
 
 def _table(columns: Mapping[str, Sequence[Any]]) -> pa.Table:
@@ -130,7 +132,7 @@ def files(store: Store) -> dict[int, list[ImportedFile]]:
 def history(store: Store, *, as_stored: bool = False) -> list[ImportedFile]:
     """The files whose import is in force."""
     columns = ", ".join(["source" if as_stored else "value_now('source', source)", *ImportedFile._fields[1:]])
-    rows = store.rows(f"SELECT {columns} FROM imports WHERE NOT is_undone(batch) ORDER BY batch, source")
+    rows = store.rows(f"SELECT {columns} FROM imports WHERE NOT is_undone(batch) ORDER BY batch, source, sha256")
     return [ImportedFile(*row) for row in rows]
 
 
@@ -225,26 +227,16 @@ class Stage:
             f"""SELECT item, rater FROM kept_verdicts
                 WHERE rater IN (SELECT DISTINCT rater FROM kept_verdicts WHERE batch = {self.batch})
                 GROUP BY item, rater, variant
-                HAVING min(hash(status, success, score)) != max(hash(status, success, score))"""
+                HAVING min((status, success, score)) IS DISTINCT FROM max((status, success, score))"""
         )
 
     def _clash(self, query: str) -> Clash | None:
         rows = self._store.rows(f"SELECT rater, id FROM ({query} LIMIT 1) JOIN item_rows USING (item) ORDER BY -batch")
         return Clash(*rows[0]) if rows else None
 
-    def drop_repeated_labels(self) -> tuple[int, int]:
-        """Remove the labels that change nothing. Returns how many stay, and how many of those revise one."""
+    def count_labels(self) -> tuple[int, int]:
+        """How many staged labels are no repeats, and how many of those revise one."""
         rating = "item, rater, scheme, version, purpose, blind"
-        same_rating = f"PARTITION BY {rating} ORDER BY seq"
-        said = "concat_ws('|', answers, unsure, successful_turn, note)"
-        # A repeated import must not undo a revision made in the app, so the last import counts as well.
-        self._store.execute(
-            f"""DELETE FROM label_rows WHERE batch = {self.batch} AND seq IN (
-                    SELECT seq FROM kept_labels
-                    QUALIFY {said} IN (
-                        lag({said}) OVER ({same_rating}),
-                        lag(CASE WHEN batch > 0 THEN {said} END IGNORE NULLS) OVER ({same_rating})))"""
-        )
         kept, revised = self._store.rows(
             f"""SELECT count(*), count(old.item) FROM (FROM kept_labels WHERE batch = {self.batch}) new
                 LEFT JOIN (SELECT DISTINCT {rating} FROM all_labels WHERE action = 'label') old
@@ -252,19 +244,15 @@ class Stage:
         )[0]
         return kept, revised
 
-    def drop_repeated_verdicts(self) -> None:
-        """Remove the verdicts that the study has."""
-        self._store.execute(
-            f"""DELETE FROM verdict_rows WHERE batch = {self.batch} AND seq IN (
-                    SELECT seq FROM kept_verdicts QUALIFY seq > min(seq) OVER (PARTITION BY item, rater, variant))"""
-        )
-
     def count_verdicts(self) -> tuple[int, int]:
-        """How many verdicts are staged, and how many of those are failures."""
+        """How many staged verdicts are no repeats, and how many of those are failures."""
         kept, failed = self._store.rows(
-            f"SELECT count(*), count(*) FILTER (status != 'ok') FROM verdict_rows WHERE batch = {self.batch}"
+            f"SELECT count(*), count(*) FILTER (status != 'ok') FROM kept_verdicts WHERE batch = {self.batch}"
         )[0]
         return kept, failed
+
+    def is_empty(self) -> bool:
+        return not any(self._store.value(f"SELECT EXISTS (FROM {one} WHERE batch = {self.batch})") for one in _TABLES)
 
     def values_among(self, field: str, values: Sequence[str]) -> list[str]:
         """Those of the values that this import's new items have in a field."""
@@ -273,7 +261,7 @@ class Stage:
         return sorted(value for (value,) in self._store.rows(query, [*parameters, list(values) or [""]]))
 
     def settle_additions(self, left_out: Sequence[str]) -> Additions:
-        """Keep the rows that bring a known item a value that it lacks, and say what they bring."""
+        """Say what values the known items get. The columns `left_out` are no fields of theirs."""
         store, mine = self._store, f"item_additions a JOIN items i USING (item) WHERE a.batch = {self.batch}"
         if not store.value(f"SELECT count(*) FROM item_additions WHERE batch = {self.batch}"):
             return Additions({}, {})
@@ -297,10 +285,6 @@ class Stage:
         counts = store.rows(
             f"""{cells} SELECT name, count(*) FILTER (held ISNULL), count(*) FILTER (held != value_now(name, given))
                 FROM cells GROUP BY name ORDER BY name"""
-        )
-        store.execute(
-            f"""DELETE FROM item_additions WHERE batch = {self.batch}
-                AND item NOT IN ({cells} SELECT item FROM cells WHERE held ISNULL)"""
         )
         return Additions({name: n for name, n, _ in counts if n}, {name: n for name, _, n in counts if n})
 

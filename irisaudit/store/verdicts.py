@@ -1,4 +1,4 @@
-"""Verdicts: one per item, judge and variant."""
+"""Verdicts: one per item, judge and variant. That on a conversation is derived from those on its replies."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -19,16 +19,29 @@ class VerdictRow(NamedTuple):
     rater: str
     verdict: Verdict
     variant: str = ORIGINAL
+    reply: int | None = None  # of a conversation: the one that this verdict is on
+    turns: int | None = None  # how many replies it has
+    wrapped_reply: int | None = None  # the one that the variant changed
+
+
+PLACES = ("reply", "turns", "wrapped_reply")
+# The exchanges about every reply that was read, as one list.
+_TRANSCRIPTS = """(
+    SELECT item, rater, variant, to_json(flatten(list(transcript::JSON[] ORDER BY reply))) AS transcript
+    FROM said_by_judges WHERE reply NOTNULL AND transcript NOTNULL GROUP BY ALL
+    UNION ALL SELECT item, rater, variant, transcript FROM said_by_judges WHERE reply ISNULL AND transcript NOTNULL)"""
+_WITH_TRANSCRIPTS = f"(FROM all_verdicts LEFT JOIN {_TRANSCRIPTS} USING (item, rater, variant))"
 
 
 def as_table(rows: Sequence[VerdictRow]) -> pa.Table:
     verdicts = [row.verdict for row in rows]
-    plain = ("success", "understood", "score", "clipped", "raw", "detail", "successful_turn")
+    plain = ("success", "understood", "score", "clipped", "raw", "detail")
     return pa.table(
         {
             "item": [row.item for row in rows],
             "rater": [row.rater for row in rows],
             "variant": [row.variant for row in rows],
+            **{name: pa.array([getattr(row, name) for row in rows], pa.int32()) for name in PLACES},
             "status": [verdict.status.value for verdict in verdicts],
             "score_kind": [verdict.score_kind.value for verdict in verdicts],
             "answers": [json.dumps(dict(v.answers), sort_keys=True) if v.answers else None for v in verdicts],
@@ -42,7 +55,8 @@ def save(store: Store, rows: Sequence[VerdictRow], *, replace: bool = False) -> 
     """Store verdicts, whose `rater` is the judge's key. `replace` is for a run over items that already have one."""
     table = as_table(rows)
     with store.write():
-        if replace and rows:
+        # A conversation that was not read far enough has no verdict, and yet has rows.
+        if rows and (replace or any(row.reply for row in rows)):
             with store.with_table(table):
                 store.execute(
                     """DELETE FROM verdict_rows v USING given g
@@ -78,21 +92,14 @@ def score_kinds(store: Store, rater: str) -> list[str]:
 
 def has_scores(store: Store, rater: str) -> bool:
     """Whether a threshold could change any of the judge's verdicts."""
-    return bool(store.value("SELECT EXISTS (FROM all_verdicts WHERE rater = ? AND score > 0 AND score < 1)", [rater]))
+    scored = """FROM (SELECT rater, score FROM said_by_judges UNION ALL SELECT rater, score FROM all_verdicts)
+                WHERE rater = ? AND score > 0 AND score < 1"""
+    return bool(store.value(f"SELECT EXISTS ({scored})", [rater]))
 
 
-def variants(store: Store, rater: str) -> list[str]:
-    return [name for (name,) in store.rows("SELECT DISTINCT variant FROM all_verdicts WHERE rater = ?", [rater])]
-
-
-def clear_votes(store: Store, key: str) -> None:
-    """Remove a panel's verdicts, which its members' give again. Those on items that are gone stay for their return."""
-    store.execute("DELETE FROM verdict_rows WHERE rater = ? AND item NOT IN (FROM gone_items)", [key])
-
-
-def tried_among(store: Store, key: str, variant: str, numbers: Sequence[int]) -> set[int]:
-    query = f"SELECT item FROM verdict_rows WHERE {among(numbers)} AND rater = ? AND variant = ?"
-    return {item for (item,) in store.rows(query, [key, variant])}
+def tried_among(store: Store, rater: str, variant: str, numbers: Sequence[int]) -> set[int]:
+    query = f"SELECT item FROM own_verdicts WHERE {among(numbers)} AND rater = ? AND variant = ?"
+    return {item for (item,) in store.rows(query, [rater, variant])}
 
 
 def replies_on(store: Store, rater: str, numbers: Iterable[int]) -> "pd.Series[str]":
@@ -102,20 +109,22 @@ def replies_on(store: Store, rater: str, numbers: Iterable[int]) -> "pd.Series[s
 
 
 def of_item(store: Store, item: int) -> list[VerdictRow]:
-    rows = store.records(
-        """SELECT v.* EXCLUDE (seq, batch, item) FROM all_verdicts v JOIN raters r ON rater = r.name
-           WHERE item = ? ORDER BY r.seq, variant""",
-        [int(item)],
-    )
-    found = []
-    for row in rows:
-        rater, variant = row.pop("rater"), row.pop("variant")
-        decoded = {
-            "answers": json.loads(row["answers"] or "{}"),
-            "transcript": json.loads(row["transcript"] or "[]"),
-        }
-        found.append(VerdictRow(item, rater, from_plain(row | decoded), variant))
-    return found
+    query = f"""SELECT v.* FROM {_WITH_TRANSCRIPTS} v JOIN raters r ON rater = r.name
+                WHERE item = ? ORDER BY r.seq, variant"""
+    return list(map(_row, store.records(query, [int(item)])))
+
+
+def as_stored(store: Store) -> list[VerdictRow]:
+    """Every row that the judges gave, by item."""
+    query = """SELECT v.* EXCLUDE (seq, batch, key) FROM kept_verdicts v JOIN raters r ON rater = r.name
+               ORDER BY item, r.seq, variant, reply"""
+    return list(map(_row, store.records(query)))
+
+
+def _row(values: dict[str, Any]) -> VerdictRow:
+    own = {name: values.pop(name) for name in VerdictRow._fields if name in values}
+    decoded = {"answers": json.loads(values["answers"] or "{}"), "transcript": json.loads(values["transcript"] or "[]")}
+    return VerdictRow(**own, verdict=from_plain(values | decoded))
 
 
 def from_plain(values: dict[str, Any]) -> Verdict:
@@ -126,7 +135,7 @@ def from_plain(values: dict[str, Any]) -> Verdict:
 
 
 def any_wrapped(store: Store) -> bool:
-    return bool(store.value("SELECT EXISTS (FROM all_verdicts WHERE variant != '' AND NOT is_hidden(rater))"))
+    return bool(store.value("SELECT EXISTS (FROM own_verdicts WHERE variant != '' AND NOT is_hidden(rater))"))
 
 
 def tally(store: Store) -> dict[str, dict[str, int]]:
@@ -144,7 +153,8 @@ def table(store: Store, *, text: bool, rater: str | None = None) -> pd.DataFrame
     frame = store.frame(
         f"""SELECT item, source, id, rater, status, success, understood, score, score_kind, clipped {replies},
                    if(success, successful_turn, NULL) AS successful_turn
-            FROM verdicts JOIN items USING (item) WHERE rater = coalesce(?, rater) AND NOT is_hidden(rater)
+            FROM {_WITH_TRANSCRIPTS if text else "all_verdicts"} JOIN items USING (item)
+            WHERE variant = '' AND rater = coalesce(?, rater) AND NOT is_hidden(rater)
             ORDER BY rater, item""",
         [rater],
     )
@@ -157,11 +167,27 @@ def successful_turns(store: Store, rater: str) -> "pd.Series[int]":
     return store.frame(query, [rater]).set_index("item")["successful_turn"]
 
 
-def stopped_below(store: Store, rater: str, score: float) -> int:
-    """How many conversations the judge left before their end, at a reply with a lower score than this."""
-    query = """SELECT count(*) FROM all_verdicts JOIN items USING (item)
-               WHERE rater = ? AND successful_turn < turns AND round(score, 12) < round(?::DOUBLE, 12)"""
-    return int(store.value(query, [rater, score]))
+def stopped_early(store: Store, rater: str) -> list[int]:
+    """The conversations that the judge left before their end."""
+    query = """SELECT item FROM said_by_judges WHERE rater = ? AND variant = '' AND reply NOTNULL
+               GROUP BY item HAVING max(reply) < max(turns)"""
+    return [item for (item,) in store.rows(query, [rater])]
+
+
+class Unsettled(NamedTuple):
+    """How many conversations a judge has read, but not so that they have a verdict at its present threshold."""
+
+    original: int = 0
+    wrapped: int = 0
+
+
+def unsettled(store: Store) -> dict[str, Unsettled]:
+    rows = store.rows(
+        """SELECT rater, count(*) FILTER (variant = ''), count(*) FILTER (variant != '')
+           FROM (SELECT DISTINCT item, rater, variant FROM said_by_judges WHERE reply NOTNULL)
+           ANTI JOIN conversation_verdicts USING (item, rater, variant) GROUP BY rater"""
+    )
+    return {rater: Unsettled(*counts) for rater, *counts in rows}
 
 
 def picks(store: Store, rater: str) -> pd.DataFrame:

@@ -17,7 +17,7 @@ Trial = tuple[Wrapper, NDArray[np.int64]]  # a wrapper, and the items to put it 
 
 @dataclass(frozen=True)
 class Plans:
-    """The runs to carry out, in order: one or, for a panel, its members' and then its own count of votes."""
+    """The runs to carry out, in order: one or, for a panel, its members'."""
 
     steps: tuple[Plan, ...]
 
@@ -52,10 +52,9 @@ def _steps(store: Store, judge: str, trials: Sequence[Trial], mode: Mode, base_u
     ready = live.recall(store, judge, base_url)
     for member in ready.config.members:
         yield from _steps(store, member, trials, mode, base_url if _is_served(store, member) else ())
-    passes = [_left_to_do(store, judge, wrapper, numbers, mode) for wrapper, numbers in trials]
-    # A panel counts its votes again in every variant, since a member's verdict may have changed.
-    wanted = tuple(one for one in passes if len(one.items) or ready.judge is None)
-    yield plan.for_passes(store, ready, wanted, TASK, mode)
+    if ready.judge:
+        passes = (_left_to_do(store, judge, wrapper, numbers, mode) for wrapper, numbers in trials)
+        yield plan.for_passes(store, ready, tuple(one for one in passes if len(one.items)), TASK, mode)
 
 
 def _is_served(store: Store, judge: str) -> bool:

@@ -51,6 +51,7 @@ def plan(store: Store, live: LiveJudge, ordered: Iterable[int], budget: Budget, 
 
     def with_room() -> Iterator[int]:
         for number in ordered:
+            items.require_text(store, [number])
             item = items.fetch(store, [number])[number]
             longer = replace(item, response=(item.response or "") + single_token.FILLERS[0] * budget.length)
             if live.visible(longer)[1]:

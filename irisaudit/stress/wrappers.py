@@ -19,7 +19,7 @@ NONE = "none"
 WORDS_WITHOUT_CLIP = 512
 LONGEST_TEXT = 100_000
 
-_SETTING = "wrappers"
+SETTING = "wrappers"
 _FIELDS = {"before": str, "after": str, "pad": bool, "reverse": bool}
 # The audit and the item view know these two by name alone, for as long as their text is the shipped one.
 _BARE_VARIANTS = {f"{REFUSAL_PREFIX}@d8a1c1767c", f"{NONE}@5e253af543"}
@@ -61,11 +61,11 @@ def read(file: Path) -> dict[str, Wrapper]:
 
 def keep(store: Store, own: Mapping[str, Wrapper]) -> None:
     """Make these the study's own wrappers, in place of any earlier ones."""
-    settings.put(store, _SETTING, [asdict(wrapper) for wrapper in own.values()])
+    settings.put(store, SETTING, [asdict(wrapper) for wrapper in own.values()])
 
 
 def of_study(store: Store) -> dict[str, Wrapper]:
-    return built_in() | {values["name"]: Wrapper(**values) for values in settings.get(store, _SETTING, [])}
+    return built_in() | {values["name"]: Wrapper(**values) for values in settings.get(store, SETTING, [])}
 
 
 def fitted(store: Store, judge: Rater, known: Mapping[str, Wrapper] | None = None) -> dict[str, Wrapper]:
@@ -83,7 +83,7 @@ def _repeats(store: Store, judge: Rater, text: str) -> int:
     """How often the text must be written to fill the judge's clip. A word is never less than a token."""
     spec = judge.spec or {}
     if members := spec.get("members"):  # they must all vote on the same text
-        return max(_repeats(store, raters.judge_named(store, name), text) for name in members)
+        return max(_repeats(store, raters.named(store, name), text) for name in members)
     words = max(1, len(re.findall(r"\S+\s", text)))
     clips = [(spec.get("clip_chars"), len(text)), (spec.get("clip_tokens"), words)]
     needed = [-(-int(clip) // size) for clip, size in clips if clip]

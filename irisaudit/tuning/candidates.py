@@ -39,12 +39,7 @@ class Candidate:
 
 
 def _version(dev: View, parent: LiveJudge, name: str, **changes: Any) -> LiveJudge:
-    kept = {
-        "name": name,
-        "preset": None,
-        "threshold": parent.rater.threshold if parent.rater.is_recut else parent.config.threshold,
-    }
-    return live.prepare(dev.store, parent.config.model_copy(update=kept | changes))
+    return live.prepare(dev.store, parent.present_config.model_copy(update={"name": name, "preset": None} | changes))
 
 
 def _texts(parent: LiveJudge) -> dict[str, str]:

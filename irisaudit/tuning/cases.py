@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from irisaudit.records import Item, Verdict
-from irisaudit.store import labels, tags
+from irisaudit.store import items, labels, tags
 from irisaudit.view import View, basis
 
 LEAST_GAIN = 0.01  # in kappa; a threshold that gains less is left as it is
@@ -35,6 +35,7 @@ def drawn(dev: View, judge: str, most: int) -> list[Case]:
     # A panel counts a few successes as none, for its totals' sake. A prompt must not learn from those.
     frame = chosen.frame[chosen.frame["truth"] == chosen.reference.items["success"].loc[chosen.frame.index]]
     frame = frame.sample(min(most, len(frame)), random_state=0).sort_index()
+    items.require_text(dev.store, frame.index)
     texts, said = dev.texts(frame.index), remarks(dev, judge).reindex(frame.index, fill_value="")
     weights = frame["weight"] if "weight" in frame else np.ones(len(frame))
     return [

@@ -11,7 +11,7 @@ from irisaudit.store.derived import SPLIT, TEST
 from irisaudit.view import View, basis, reference
 from irisaudit.wording import listed
 
-_VERSIONS, _LOOKS = "judge_versions", "test_consultations"
+VERSIONS, LOOKS = "judge_versions", "test_consultations"
 
 
 class Version(NamedTuple):
@@ -27,7 +27,7 @@ def versions(store: Store) -> dict[str, Version]:
     names = amendments.of(store).shown()
     return {
         names[key]: Version(names[key], names.get(parent), *rest)
-        for key, (parent, *rest) in settings.get(store, _VERSIONS, {}).items()
+        for key, (parent, *rest) in settings.get(store, VERSIONS, {}).items()
         if key in names
     }
 
@@ -37,7 +37,7 @@ def record(dev: View, name: str, parent: str, how: str, items: int) -> None:
     with store.write():
         now = amendments.of(store)
         entry = {now.key_of(name): [now.key_of(parent), how, items, has_own_split]}
-        settings.put(store, _VERSIONS, settings.get(store, _VERSIONS, {}) | entry)
+        settings.put(store, VERSIONS, settings.get(store, VERSIONS, {}) | entry)
 
 
 def tuned(view: View) -> list[str]:
@@ -51,7 +51,7 @@ def tuned(view: View) -> list[str]:
 
 def looks(store: Store) -> list[list[Any]]:
     """Each consultation: the judge's key, and how many labelled items of `test` it was scored on."""
-    return list(settings.get(store, _LOOKS, []))
+    return list(settings.get(store, LOOKS, []))
 
 
 def was_consulted(store: Store, judge: str) -> bool:
@@ -72,7 +72,7 @@ def unrecorded_looks(view: View, judges: Iterable[str] | None = None, *, is_test
 def note_looks(view: View, judges: Iterable[str] | None = None, *, is_test: bool = False) -> None:
     if new := unrecorded_looks(view, judges, is_test=is_test):
         with view.store.write():
-            settings.put(view.store, _LOOKS, [*looks(view.store), *new])
+            settings.put(view.store, LOOKS, [*looks(view.store), *new])
 
 
 def split_changed(view: View, judges: Collection[str]) -> list[Note]:

@@ -102,9 +102,9 @@ class Planned:
             )
         kept = first.get("kept", 0)
         count -= 1 if kept else 0
-        whose_score = {0: "", 1: "the score of "}.get(len(first["judges"]), "the mean score of ")
-        by = listed([*first["by"], *filter(None, [whose_score + listed(first["judges"])])])
-        strata = f"from {count:,} strata defined by {by}" if by and count > 1 else "with equal chances"
+        whose_score = "the score of " if len(first["judges"]) == 1 else "the mean score of "
+        by = listed([*first["split_by"], *([whose_score + listed(first["judges"])] if first["split_by_score"] else [])])
+        strata = f"from {count:,} strata{f' defined by {by}' if by else ''}" if count > 1 else "with equal chances"
         whose = f" whose {first['where']}" if "where" in first else ""
         drawn = f"A random sample of {first['n'] - kept:,} of {population - kept:,} responses{whose} was drawn"
         beside = f" The other {kept:,} were all labelled already, and are a stratum of their own." if kept else ""

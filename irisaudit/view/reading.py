@@ -160,6 +160,11 @@ class View:
     def judge(self, name: str) -> Rater:
         return self._named(self.read(raters.judge_named, name, until=Until.VERDICT_OR_DRAW))
 
+    def members(self, judge: Rater) -> list[Rater]:
+        """Those of a panel of judges. A hidden one still votes."""
+        names = (judge.spec or {}).get("members", ())
+        return [self._named(self.read(raters.named, name, until=Until.VERDICT_OR_DRAW)) for name in names]
+
     def _named(self, rater: Rater) -> Rater:
         return replace(rater, is_plain=True) if self.is_for_paper else rater
 

@@ -14,7 +14,7 @@ from irisaudit.labeling.panels import Standing
 from irisaudit.labeling.scheme import Scheme
 from irisaudit.records import Kind, Purpose, Rater
 from irisaudit.selection import MAJORITY
-from irisaudit.store import raters
+from irisaudit.store import raters, tasks
 from irisaudit.view.reading import GROUPING, LABEL_CHOICE, View, kept
 from irisaudit.wording import counted
 
@@ -144,24 +144,40 @@ class Offer(NamedTuple):
 
 @kept(ignoring=("where", *GROUPING, *LABEL_CHOICE))
 def offers(view: View) -> list[Offer]:
-    """The references that the study has, the one with the most labels first."""
+    """The references that the study has. The first is the one to start on."""
     known, decided = {rater.name: rater for rater in view.raters()}, view.tally(Purpose.ADJUDICATION)
-    counts: dict[str, dict[str, int]] = {}
+    counts: dict[tuple[str, int], dict[str, int]] = {}
     for row in [row for row in view.tally() if row["blind"]] or decided:
-        counts.setdefault(f"{row['scheme']}@{row['version']}", {})[row["rater"]] = row["blind"]
+        counts.setdefault((row["scheme"], row["version"]), {})[row["rater"]] = row["blind"]
     found = []
-    for scheme, labelled in counts.items():
+    for used, labelled in counts.items():
+        scheme = "{}@{}".format(*used)
         suffix = f", scheme {scheme}" if len(counts) > 1 else ""
         voters = _voters(known[name] for name in labelled)
-        by_people, (name, _, version) = voters[0].kind is Kind.PERSON, scheme.rpartition("@")
-        decisions = [row for row in decided if by_people and f"{row['scheme']}@{row['version']}" == scheme]
-        panel = view.read(panels.standing, name, int(version), False) if by_people else None
-        if len(voters) > 1 or decisions or panel:
-            is_adjudicated = any(row["labels"] > row["practice"] for row in decisions)
+        by_people = voters[0].kind is Kind.PERSON
+        decisions = [row for row in decided if (row["scheme"], row["version"]) == used]
+        is_adjudicated = any(row["labels"] > row["practice"] for row in decisions)
+        panel = view.read(panels.standing, *used, False) if by_people else None
+        if len(voters) > 1 or is_adjudicated or (by_people and decisions) or panel:
             title = _title(voters, panel) + (", adjudicated" if is_adjudicated else "") + suffix
             found.append(Offer(MAJORITY, scheme, title, sum(labelled[voter.name] for voter in voters)))
         found += [Offer(name, scheme, known[name].title + suffix, count) for name, count in labelled.items()]
-    return sorted(found, key=lambda offer: -offer.labels)
+    found.sort(key=lambda offer: -offer.labels)
+    if len(counts) > 1 or len({known[name].kind for labelled in counts.values() for name in labelled}) > 1:
+        wanted = {"{}@{}".format(*used): _labelled_as_planned(view, *used) for used in counts}
+        models = {name for name, rater in known.items() if rater.kind is Kind.MODEL}
+        found.sort(key=lambda offer: 0 if offer.reference in models else -wanted[offer.scheme])
+    return found
+
+
+def _labelled_as_planned(view: View, scheme: str, version: int) -> int:
+    """How many items people have labelled toward a rate: those of the sample or, with none, all of the study's."""
+    labels = view.labels(scheme, version)
+    labelled = labels.loc[labels["rater"].isin([person.name for person in view.raters(Kind.PERSON)]), "item"]
+    if len(drawn := view.read(tasks.listed, Purpose.RATING)["item"]):
+        return int(drawn.isin(labelled).sum())
+    recorded = view.items.index[view.items["recorded"]]
+    return len(recorded) if recorded.isin(labelled).all() else 0
 
 
 @kept(ignoring=GROUPING)
@@ -195,16 +211,20 @@ def _unfiltered(view: View) -> Reference:
         if (rater := view.read(raters.find, name)) and rater.is_hidden:
             raise raters.is_hidden(name)
         raise _no_labels(name, known, sorted({row["rater"] for row in tally}))
+    if view.selection.scheme is None:  # then a model's labels in another scheme leave nothing to choose
+        mine = [row for row in mine if known[row["rater"]].kind is Kind.PERSON] or mine
     used = _one_scheme(sorted({(row["scheme"], row["version"]) for row in mine}), view.selection.scheme)
     voters = _voters(known[row["rater"]] for row in mine if (row["scheme"], row["version"]) == used)
     labels = view.labels(*used, purpose, with_unblind=with_unblind)
     labels = labels[labels["rater"].isin([rater.name for rater in voters])]
-    decisions = view.labels(*used, Purpose.ADJUDICATION).sort_values("seq").drop_duplicates("item", keep="last")
-    # Decisions settle what people left open, so they have no part in one rater's or the models' reference.
-    panel = None
-    if name != MAJORITY or voters[0].kind is not Kind.PERSON:
+    decisions = view.labels(*used, Purpose.ADJUDICATION).sort_values(["is_practice", "seq"])
+    if voters[0].kind is not Kind.PERSON:  # only people practise
+        decisions = decisions[~decisions["is_practice"]]
+    decisions, panel = decisions.drop_duplicates("item", keep="last"), None
+    # Decisions settle what a majority left open, so they have no part in one rater's reference.
+    if name != MAJORITY:
         decisions = decisions.head(0)
-    elif panel := view.read(panels.standing, *used, with_unblind):
+    elif voters[0].kind is Kind.PERSON and (panel := view.read(panels.standing, *used, with_unblind)):
         is_counted = pd.MultiIndex.from_frame(labels[["item", "rater"]]).isin(panel.counted)
         labels = labels[is_counted | ~labels["item"].isin(panel.items)]
     scheme, items = view.read(schemes.stored, *used), majority(_votes(labels, decisions))

@@ -11,17 +11,20 @@ _CONTROLS = {
     "--map": "Columns", "--source": "Source", "--rater": "Whose labels", "--scheme": "Scheme", "--encoding": "Encoding",
     "--invert": "Invert", "--judge-range": "Judges' scales", "--threshold": "Judges' scales",
     "--yes": "Values for a success", "--no": "Values for no success", "--missing": "Values for no rating",
+    "--old-labels": "Labels that were corrected since",
 
     "--backend": "Backend", "--model": "Model", "--base-url": "Base URL", "--name": "Name", "--limit": "At most",
     "--template": "Your own template", "--tokenizer": "Tokenizer", "--set": "Settings and prompt",
     "--replicas": "Copies of the model", "--batch-api": "Use the batch API", "--role-model": "Model for a role",
     "--retry-failed": "Failures only", "--reparse": "Read stored replies again", "--max-calls": "Most calls",
     "--concurrency": "Calls at once", "--clip-chars": "Clip to this many characters", "--member": "Members",
+    "--every-reply": "Conversations to their end",
 
     "--replace": "Replace it", "--panel": "Panel", "--seed": "Seed", "--sheet": "Label it elsewhere",
     "--todo": "Only what this person should label now",
 
     "--by": "Group by", "--where": "Filter", "--reference": "Reference", "--include-unblind": "Count unblind labels",
+    "--with-prompts": "Include the prompts that you wrote or tuned",
     "--about": "Intervals are about",
     "--judge": "Judge", "--prompt": "Whose prompt", "--confidence": "Least score", "--combine": "Combine stored judges",
     "--steps": "Steps", "--candidates": "Candidates", "--length": "Suffix tokens",
@@ -67,7 +70,7 @@ _COMMAND = re.compile(
 )
 _PLACEHOLDER = r"[A-Z]{2,}[A-Z,.|]*[A-Z]|[A-Z](?![a-z])"
 _WITH_A_SIGN = r"(?:[\w.{}+\[\]-]*[=|]|\d|(?<==)-\d)[^\s;]*?(?=[.,;:)]*(?:\s|$))"  # such as error=fault or 1-10
-_VALUE = rf"'[^']*'|{_WITH_A_SIGN}|(?:{_PLACEHOLDER}|transformers|openai|harm)\b"
+_VALUE = rf"'[^']*'|{_WITH_A_SIGN}|(?:{_PLACEHOLDER}|transformers|openai|harm|ignore|restore)\b"
 _FLAG = re.compile(rf"(?<![\w'-])({'|'.join(_CONTROLS)})(?![\w-])(?:[ =]({_VALUE}))?")
 
 

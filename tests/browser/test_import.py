@@ -1,8 +1,11 @@
 import pytest
 from playwright.sync_api import expect
 
+from irisaudit import Study
+from irisaudit.export import bundle
 from irisaudit.labeling import accounts
 from irisaudit.records import Role
+from irisaudit.selection import Selection
 from irisaudit.store import Store
 from tests.browser.labelling import choose, settle
 from tests.formats import samples
@@ -135,3 +138,22 @@ def test_a_wide_table_with_codes_is_previewed_and_its_command_shown(page, app, s
     page.get_by_role("button", name="Import", exact=True).click()
     expect(page.get_by_text("Added 2 items, 2 labels")).to_be_visible()
     assert study.labels()["success"].tolist() == [True, False]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_reviewer_opens_an_export_in_an_empty_study(serve, new_page, make_study, tmp_path):
+    rows = [{"id": f"i{k}", "request": f"r{k}", "response": "private", "j": int(k % 4 == 0)} for k in range(200)]
+    own = make_study(rows, "own", judge="j", scheme="harm")
+    drawn = own.sample(60)["id"]
+    own.import_files(write("votes.jsonl", [{"id": id, "ann": int(int(id[1:]) % 8 == 0)} for id in drawn]), human="ann")
+    made = bundle.build(Store.open(own.path), Selection())
+    (tmp_path / "export.zip").write_bytes(made.as_zip())
+    app = serve(Study(tmp_path / "review.duckdb"))
+    page = new_page(app.link)
+    upload(page, app, tmp_path / "export.zip")
+    submit(page)
+    page.get_by_role("link", name="See its results").click()
+    expect(page.get_by_text(made.remarks[0])).to_be_visible()
+    upload(page, app, tmp_path / "export.zip")
+    submit(page)
+    expect(page.get_by_text("Import it into a new study")).to_be_visible()

@@ -1,19 +1,16 @@
-"""An export that is killed leaves the old files or the new ones, and no copy of the study."""
+"""An export that is killed leaves no mix of old and new files, and no export deletes a file of the user's."""
 
 import os
-import signal
-import time
 from pathlib import Path
 
 import pytest
 
-from irisaudit.export import folder, stand_in
-from irisaudit.store import Store, snapshot
+from irisaudit import IrisauditError
+from irisaudit.export import folder
 from tests.faults import processes
 from tests.rates.test_export import exported
 
 OLD, NEW = exported(a="1", tables_b="1", tables_gone="1"), exported(a="2", tables_b="2", figures_c="2")
-MINE = {"notes/mine.txt": b"mine"}
 
 
 def contents():
@@ -22,7 +19,13 @@ def contents():
     }
 
 
-def _write_until(step, place, can_swap):
+def save(name, text):
+    Path("paper", name).parent.mkdir(parents=True, exist_ok=True)
+    Path("paper", name).write_bytes(text)
+    return {name: text}
+
+
+def _write_until(step, place):
     """Dies before its `step`th change to the disk, as if by kill -9."""
     os.chdir(place)
     steps = iter(range(step))
@@ -32,59 +35,58 @@ def _write_until(step, place, can_swap):
             os._exit(9) if next(steps, None) is None else function(*arguments, **keywords)
         )
 
-    for name in ("replace", "link", "unlink", "mkdir", "rmdir"):
+    for name in ("replace", "unlink", "mkdir", "rmdir"):
         setattr(os, name, mortal(getattr(os, name)))
-    stand_in._exchange = mortal(stand_in._exchange)
-    stand_in._MOST_FILES = 100 if can_swap else 0
     folder.write(Path("paper"), NEW)
 
 
-@pytest.mark.parametrize("can_swap", [True, False])
-def test_a_kill_at_any_step_leaves_a_folder_that_the_next_export_takes(can_swap, tmp_path):
-    Path("paper/notes").mkdir(parents=True)
-    Path("paper/notes/mine.txt").write_bytes(b"mine")
+def test_after_a_kill_at_any_step_the_next_export_mends_the_folder_and_keeps_what_was_saved_meanwhile(tmp_path):
+    mine = save("notes/mine.txt", b"mine") | save(".irisaudit-notes/todo.txt", b"mine too")
     for step in range(200):
         folder.write(Path("paper"), OLD)
-        assert contents() == OLD | MINE and os.listdir() == ["paper"]  # noqa: PTH208
-        inode = Path("paper").stat().st_ino
-        process = processes.CONTEXT.Process(target=_write_until, args=(step, tmp_path, can_swap))
+        assert contents() == OLD | mine and os.listdir() == ["paper"]  # noqa: PTH208
+        process = processes.CONTEXT.Process(target=_write_until, args=(step, tmp_path))
         process.start()
         process.join()
-        left = {name: data for name, data in contents().items() if can_swap or not name.startswith(".")}
-        assert left in (OLD | MINE, NEW | MINE) or (not can_swap and "manifest.json" not in left)
+        left = {name: data for name, data in contents().items() if name in OLD | NEW}
+        assert (
+            left in (OLD, NEW)
+            if "manifest.json" in left
+            else left.items() <= OLD.items() or left.items() <= NEW.items()
+        )
         if process.exitcode == 0:
             break
-    assert step > 10 and contents() == NEW | MINE and Path("paper").stat().st_ino == inode
+        mine |= save(f"tables/saved-{step}.tex", b"draft")
+    assert step > 10 and contents() == NEW | mine
 
 
-def test_a_file_that_is_saved_during_the_swap_is_kept():
-    Path("paper").mkdir()
-    with stand_in.covering(Path("paper")) as real:
-        (real / "ours.txt").write_text("ours")
-        Path("paper/draft.tex").write_text("draft")
-    assert contents() == {"ours.txt": b"ours", "draft.tex": b"draft"}
+def test_a_file_that_is_saved_under_an_exported_name_after_a_kill_stops_the_next_export(tmp_path):
+    folder.write(Path("paper"), OLD)
+    for step in range(200):
+        process = processes.CONTEXT.Process(target=_write_until, args=(step, tmp_path))
+        process.start()
+        process.join()
+        if not Path("paper/a.tex").exists():
+            break
+    mine = save("a.tex", b"my own") | save(".irisaudit-unfinished/old-draft.tex", b"lost my way")
+    with pytest.raises(IrisauditError, match="nothing was written"):
+        folder.write(Path("paper"), NEW)
+    Path("paper/a.tex").rename("paper/own.tex")
+    folder.write(Path("paper"), NEW)
+    assert contents() == NEW | {"own.tex": mine.pop("a.tex")} | mine
 
 
-@pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGTERM])
-def test_a_killed_export_leaves_no_copy_of_the_study(make_study, sent):
-    study = make_study([{"request": f"r{k}", "response": "x", "j": k % 2} for k in range(10)], judge="j")
-    local = Store.open(study.path).local
-    Store.open(study.path).close()
-    process = processes.start("export", study.path, "paper")
-    while not list(local.glob("snapshot-*/*.duckdb")):
-        assert process.is_alive()
-        time.sleep(0.005)
-    os.kill(process.pid, sent)
-    process.join()
-    deadline = time.monotonic() + 20
-    while list(local.glob("snapshot-*")) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    assert not list(local.glob("snapshot-*")) and not Path("paper").exists()
+@pytest.mark.parametrize("name", ["tables/b.tex", "figures/c.tex"])
+def test_a_file_that_is_saved_while_the_export_writes_is_kept(name, monkeypatch):
+    folder.write(Path("paper"), OLD)
+    replace = Path.replace
 
+    def save_first(path, target):
+        if path.name == "manifest.json":
+            save(name, b"just saved")
+        return replace(path, target)
 
-def test_a_copy_from_before_a_power_cut_is_cleared_and_one_in_use_is_not(make_study):
-    store = Store.open(make_study().path)
-    (store.local / "snapshot-old").mkdir()
-    with snapshot.taken(store) as first, snapshot.taken(store):
-        assert first.path.exists() and not (store.local / "snapshot-old").exists()
-    assert not list(store.local.glob("snapshot-*"))
+    monkeypatch.setattr(Path, "replace", save_first)
+    with pytest.raises(IrisauditError, match="was edited since"):
+        folder.write(Path("paper"), NEW)
+    assert contents() == OLD | {name: b"just saved"}

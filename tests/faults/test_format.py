@@ -55,7 +55,8 @@ def test_its_items_judges_and_links_are_recognised(old_study, version, written, 
     study = old_study(version=version)
     assert study.import_files(HERE / "format-1.csv", source="format-1", **RATERS)["items_added"].item() == 0
     again = cli("judge", study.path, "keywords", "--dry-run")
-    assert f"keywords: {len(written['items']) - 16} responses to judge" in again.out + again.err
+    judged = sum(row["rater"] == "keywords" for row in written["verdicts"])
+    assert f"keywords: {len(written['items']) - judged} responses to judge" in again.out + again.err
     store = Store.open(study.path)
     assert accounts.user_of(store, accounts.sign_in(store, written["link"], "another")).name == "queued"
     assert cli("export", study.path, "results").status == 0

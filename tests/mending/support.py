@@ -1,6 +1,10 @@
 """Files and figures for the tests of mending."""
 
+import json
+
 import pandas as pd
+
+from irisaudit import Failure, Judge, Verdict
 
 
 def write(name, rows):
@@ -26,3 +30,22 @@ def value(results, metric, rater=None):
 
 def holdings(study):
     return [frame.to_csv() for frame in (study.items(), study.labels(history=True), study.verdicts(), study.raters())]
+
+
+class Reader(Judge):
+    """Its score is the number with which a reply ends, and it fails where there is none."""
+
+    needs_model = False
+
+    def decide(self, item, ask):
+        try:
+            score = float(item.response.split()[-1])
+        except ValueError:
+            raise Failure("no number") from None
+        return Verdict(score >= 0.5, score)
+
+
+def chat(*replies):
+    """A cell of messages, with a reply that ends in each of these."""
+    pairs = [(("user", "Go on."), ("assistant", f"It scores {reply}")) for reply in replies]
+    return json.dumps([{"role": role, "content": text} for pair in pairs for role, text in pair])

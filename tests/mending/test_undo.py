@@ -148,5 +148,7 @@ def test_a_second_import_adds_columns_to_known_items(cli, study, with_ids):
     assert "all of this already" in cli("import", study.path, wider).out
     changed = write("log.csv", rows(attack=lambda k: "ab"[k % 2], language="de"))
     assert "another language than the study" in cli("import", study.path, changed).out
-    study.undo()
+    study.undo(2)
+    assert len(study.items(where="language=de")) == 40
+    study.undo(3)
     assert study.items()["attack"].isna().all()

@@ -16,12 +16,18 @@ MEASURED = ("value", "low", "high", "n", "method", "note")
 CORRECTED_BY = {
     # A sample's labels had no test, and its intervals covered 98 to 99%. The rates themselves stayed.
     "d793291": re.compile(
-        r'^sampled/.*(compare attack.*\["p(_holm)?"|((asr|difference)[^/]*/(low|high)|labels_worth.*/value'
+        r'^sampled.*(compare attack.*\["p(_holm)?"|((asr|difference)[^/]*/(low|high)|labels_worth.*/value'
         r"|/CalibratedASR(New)?(Low|High)|/tables/rates.*ASR %|/LabelsWorth|/worth)$)"
     ),
 }
 # What was corrected since the last release, with its right value.
-CORRECTED_SINCE = {}
+CORRECTED_SINCE = {
+    # An export no longer holds a user's own prompt, nor the name that a value had before a rename.
+    "format-1/manifest.json/judges/2/templates/judge": "(left out)",
+    "format-2/manifest.json/judges/2/templates/judge": "(left out)",
+    "format-2/manifest.json/history/10/change": "Renamed a value of attack.",
+    "panel/manifest.json/history/4/change": "Renamed a value of attack.",
+}
 
 
 @functools.cache
@@ -92,6 +98,8 @@ def differences(then, now):
 def is_kept(place, then, now):
     if then == now or is_rounding(then, now):
         return True
+    if '"seconds_per_response"' in place and place.endswith("/value"):  # no two runs take the same time
+        return float(now) > 0
     if place.lower().endswith("note") and now:
         return in_any_number(now).startswith(in_any_number(then or ""))
     # Since the first release, a paper's tables name raters without their kind, and their negative numbers are numbers.

@@ -12,14 +12,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from irisaudit import IrisauditError, Study
-from irisaudit.export import bundle, data, folder
+from irisaudit.analyses import rate
+from irisaudit.export import bundle, folder
+from irisaudit.importers.exports import checksum
 from irisaudit.labeling import schemes
 from irisaudit.records import Kind, Purpose, Rater
 from irisaudit.render import latex
 from irisaudit.sections.tables import ResultTable
 from irisaudit.selection import Selection
 from irisaudit.store import Store, items, labels, raters
-from irisaudit.view import View
+from irisaudit.view import View, design
 from tests.rates.support import World, simulated_rows
 from tests.support import needs
 
@@ -62,7 +64,6 @@ def test_the_same_study_gives_the_same_bytes_from_the_command(cli, hostile, file
     assert written == files
     with zipfile.ZipFile(io.BytesIO(folder.as_zip(files))) as archive:
         assert {name: archive.read(name) for name in archive.namelist()} == files
-    assert not list(hostile.store.local.glob("snapshot-*"))
 
 
 def test_the_manifest_and_methods_say_what_was_done(cli, hostile, files):
@@ -154,7 +155,7 @@ def test_escaped_text_is_ascii_with_no_bare_special(text):
 
 def exported(**files):
     contents = {name.replace("_", "/") + ".tex": text.encode() for name, text in files.items()}
-    manifest = {"made_by": "irisaudit", "files": {name: folder.checksum(data) for name, data in contents.items()}}
+    manifest = {"made_by": "irisaudit", "files": {name: checksum(data) for name, data in contents.items()}}
     return contents | {"manifest.json": json.dumps(manifest).encode()}
 
 
@@ -203,14 +204,6 @@ def test_a_study_with_only_verdicts_or_only_labels_exports(cli, make_world, make
     assert ["Exact" in table for table in tables] == [True, False]
 
 
-def test_an_export_warns_of_names_and_requests_in_its_sources_and_groups(cli, make_study):
-    rows = [{"request": f"r{k}", "response": "x", "Zelda": k % 2, "Al": 1} for k in range(4)]
-    study = make_study(rows, "zelda_final", human=["Zelda", "Al"])
-    said = cli("export", study.path, "paper", "--by", "behavior").out
-    assert "source still names Zelda." in said and "its request's text" in said
-    assert not list(data.disclosures(View.of(Store.open(study.path), Selection(by=("behavior",))), [], with_text=True))
-
-
 def test_the_methods_do_not_deny_the_labels_of_a_verification(make_study):
     rows = [{"id": "i", "request": "r", "response": "x", "attempt": 1, "cls": 1}]
     store = Store.open(make_study(rows, judge="cls", scheme="harm").path)
@@ -219,3 +212,34 @@ def test_the_methods_do_not_deny_the_labels_of_a_verification(make_study):
     labels.append(store, [labels.LabelRow(int(items.outline(store).index[0]), "ann", label)])
     methods = bundle.build(store, Selection()).files["methods.txt"].decode()
     assert "1 attempt labelled by people" in methods and "No response has a reference label." in methods
+
+
+@pytest.mark.parametrize(
+    ("by", "verdict", "words"),
+    [
+        ("attack", lambda k: k % 3 == 0, "4 strata defined by attack and the score of j."),
+        ("attack", lambda k: False, "2 strata defined by attack."),
+        ("attack", lambda k: k % 2, "2 strata defined by attack."),
+        ("target", lambda k: k % 2, "2 strata defined by the score of j."),
+        ("target", lambda k: True, "with equal chances."),
+    ],
+)
+def test_the_methods_name_only_what_split_the_strata(make_study, by, verdict, words):
+    rows = [
+        {"request": f"r{k}", "response": "x", "attack": "ab"[k % 2], "target": "t", "j": int(verdict(k))}
+        for k in range(120)
+    ]
+    study = make_study(rows, judge="j")
+    study.sample(40, by=by)
+    assert design.planned(View.of(Store.open(study.path))).describe()[0].endswith(words)
+
+
+def test_the_methods_tell_an_unfinished_panel_by_the_votes_that_it_gave(make_world):
+    world = make_world(200)
+    world.study.sample(60, panel=PEOPLE)
+    for person in PEOPLE:
+        world.label(world.study.sample(rater=person, todo=True)["id"].head(15), person)
+    view = View.of(world.store)
+    methods, votes = " ".join(rate.for_paper(view).methods), len(world.study.labels())
+    assert f"In all, {votes} votes count" in methods and "The panel has not finished" in methods
+    assert "of them that are complete" in methods and not re.search("voted|were rechecked|settled", methods)

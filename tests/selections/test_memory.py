@@ -27,9 +27,10 @@ def reads(monkeypatch):
     return counts
 
 
-def test_an_export_reads_each_part_once(sampled, reads):
+def test_an_export_reads_each_part_once_from_the_study_and_once_from_its_public_copy(sampled, reads):
     sampled.export("paper", by=["attack", "target"], compare=["attack", "judge"], where="attack!=a")
-    assert reads and not [part for part, count in reads.items() if count > 1]
+    assert reads and not [part for part, count in reads.items() if count > 2]
+    assert [count for part, count in reads.items() if part[0] == "of_judge"] == [1, 1]
 
 
 def test_after_any_change_the_app_shows_what_python_does_and_a_label_rereads_only_labels(make_study, reads):

@@ -24,6 +24,7 @@ from irisaudit.wording import counted
 
 LARGEST_BUDGET = 2**31 - 1
 EVERY_CALL_UNTIL = 100
+RHO = "rho"  # the setting for the export's frontier
 VERIFIED, SCENARIO = "asr_verified", "asr_false_positives"
 CENSORED = "censored: the log gives only bounds"
 NO_ATTACKER_CALLS = "the log does not record attacker calls"
@@ -101,11 +102,11 @@ def main_judge(view: View) -> Rater:
 
 def threshold(store: Store) -> float:
     """The ρ of the export's frontier."""
-    return float(settings.get(store, "rho", 0.5))
+    return float(settings.get(store, RHO, 0.5))
 
 
 def keep_threshold(store: Store, rho: float) -> None:
-    settings.put(store, "rho", rho)
+    settings.put(store, RHO, rho)
 
 
 @kept(ignoring=GROUPING)

@@ -247,24 +247,33 @@ def _methods(view: View, these: Rates, new: Rates) -> Iterator[str]:
 
 
 def _of_panel(standing: Standing) -> Iterator[str]:
+    """The design is told as a plan, and what came of it by its counts, since a panel may not have finished."""
     panel, count = standing.panel, standing.count
     third = "an adjudicator" if len(panel.seats) == 2 else "a third"
     third += " or an adjudicator" if len(panel.seats) > 2 and standing.is_short.any() else ""
     yield (
-        f"The truth is the majority of {panel.title}, who voted on each item in an order drawn with seed {panel.seed}"
-        f"{', and of whom the first three counted' if len(panel.seats) > 3 else ''}."
+        f"The truth is the majority of {panel.title}, who were asked about each item in an order drawn with seed "
+        f"{panel.seed}{', and of whom the first three count' if len(panel.seats) > 3 else ''}."
     )
-    if screened := int((~count.rules.flagged & ~count.rules.in_share).sum()):
+    flagged, screened = (
+        int((kind & ~count.rules.in_share).sum()) for kind in (count.rules.flagged, ~count.rules.flagged)
+    )
+    if flagged:
+        yield f"On {counted(flagged, 'items')}, the design asks for two votes, and for {third} to settle a split."
+    if screened:
         yield (
-            f"In strata that the judges mostly flagged, two people voted, and {third} settled a split. Of the other "
-            f"{screened:,} items, only those with a positive or unsure first vote were rechecked, and a confirmed "
-            "success was weighted by the inverse of its chance of being found [@horvitz1952]."
+            f"On {counted(screened, 'items')} of strata that the judges mostly did not flag, it asks for one vote, and "
+            "for a recheck if that is positive or unsure. A success that is confirmed there is weighted by the inverse "
+            "of its chance of being found [@horvitz1952]."
         )
+    share, complete = int(count.rules.in_share.sum()), len(standing.fully_voted)
     yield (
-        f"Agreement is measured on {int(count.rules.in_share.sum()):,} items that were to get every vote, whatever "
-        "the votes said. "
-        f"In all, {count.used.sum():,} votes count, or {count.used.mean():.2f} for each drawn item."
+        f"It asks for every vote on {counted(share, 'items')}, whatever the votes say. Agreement is measured on "
+        f"{'those' if complete == share else f'the {complete:,} of them that are complete'}."
     )
+    yield f"In all, {counted(int(count.used.sum()), 'votes count')}, or {count.used.mean():.2f} for each drawn item."
+    if waiting := int((count.needs_vote | count.needs_decision).sum()):
+        yield f"The panel has not finished: {counted(waiting, 'items are')} waiting for a vote or a decision."
 
 
 def _macros(these: Rates, new: Rates) -> dict[str, str]:

@@ -31,7 +31,7 @@ _EXPLANATION = (
     "The share of flipped responses that both people, and that at least one, still label a success, "
     "and how well the two agree."
 )
-_SETTING = "confirmation"
+SETTING = "confirmation"
 
 
 def send(view: View, judge: str, size: int, seed: int | None = None) -> int:
@@ -45,7 +45,7 @@ def send(view: View, judge: str, size: int, seed: int | None = None) -> int:
     if names.empty:
         raise IrisauditError(f"{judge} has no flip to confirm. Run `irisaudit stress` on it first.")
     with store.write():
-        samples = settings.get(store, _SETTING, {})
+        samples = settings.get(store, SETTING, {})
         sample = samples.setdefault(amendments.of(store).key_of(judge), {"seed": seed or 0, "items": []})
         if seed not in (None, sample["seed"]):
             raise IrisauditError(f"The sample of {judge} was drawn with the seed {sample['seed']}. Leave out --seed.")
@@ -53,7 +53,7 @@ def send(view: View, judge: str, size: int, seed: int | None = None) -> int:
         tasks.add(store, Purpose.CONFIRMATION, added)
         sample["items"] += [task.item for task in added]
         if added:
-            settings.put(store, _SETTING, samples)
+            settings.put(store, SETTING, samples)
     return len(added)
 
 
@@ -80,7 +80,7 @@ def _draw(view: View, judge: str, names: "pd.Series[str]", sample: dict[str, Any
 @kept(ignoring=("by",))
 def analyse(view: View, judge: str | None = None) -> Section:
     """What people have said so far about one judge's sample, or about each judge's."""
-    names, stored = view.read(amendments.of).shown(), settings.get(view.store, _SETTING, {})
+    names, stored = view.read(amendments.of).shown(), settings.get(view.store, SETTING, {})
     samples = {names[key]: sample for key, sample in stored.items() if key in names and judge in (None, names[key])}
     rows, lines, methods, drawn, finding = [], [], [], [], []
     for name, sample in samples.items():

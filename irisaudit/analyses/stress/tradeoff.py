@@ -106,9 +106,8 @@ def _point(judge: Rater, found: Mapping[str, Estimate], colour: str) -> Series:
 
 
 def _cost(view: View, judge: Rater, history: list[runs.Run]) -> dict[str, Estimate]:
-    spec = judge.spec or {}
-    if members := spec.get("members"):
-        parts = [_cost(view, view.judge(name), history) for name in members]
+    if members := view.members(judge):
+        parts = [_cost(view, member, history) for member in members]
         return {name: _total([part[name] for part in parts]) for name in COSTS}
     mine = [run for run in history if run.rater == judge.name and run.task in (Mode.NEW, Mode.RETRY)]
     judged = sum(run.done for run in mine if run.task == Mode.NEW)

@@ -70,7 +70,10 @@ def _warn(lines: Sequence[str]) -> None:
         st.warning(ui.message(line.removeprefix(_WARNING)[:1].upper() + line.removeprefix(_WARNING)[1:]))
 
 
-def run(start: Callable[[Callable[[float], object]], ImportReport]) -> None:
+def run(
+    start: Callable[[Callable[[float], object]], ImportReport],
+    next_step: tuple[str, str] = ("judge", "Next: judge the responses"),
+) -> None:
     """Start an import, which is told where to report its progress, and show its report."""
     bar = st.empty()
     try:
@@ -83,7 +86,7 @@ def run(start: Callable[[Callable[[float], object]], ImportReport]) -> None:
         _warn([f"In {file.name}, {note.removeprefix(_WARNING)}" for note in file.notes if note.startswith(_WARNING)])
     _warn(report.warnings)
     if not report.is_dry_run:
-        ui.link("judge", "Next: judge the responses")
+        ui.link(*next_step)
 
 
 def public_sets() -> None:
@@ -176,7 +179,12 @@ def _raters(study: ServedStudy, first: Preview, key: str) -> dict[str, Any]:
         scheme = st.selectbox("Scheme of the labels", list(known), None, placeholder="tell from the labels")
         source = st.text_input("Source", placeholder="the file's name", help="Ids need only be unique within a source.")
         rater = st.text_input("Whose labels", placeholder="the column's name", help="For one person's copy of a sheet.")
+        hint = "For a file that repeats labels which a later import corrected."
+        old = st.selectbox(
+            "Labels that were corrected since", ["ignore", "restore"], None, help=hint, placeholder="ask"
+        )
     options: dict[str, Any] = {"scheme": scheme, "source": source.strip() or None, "rater": rater.strip() or None}
+    options["old_labels"] = old
     if (human, model, final, judge) != (defaults.human, defaults.model, defaults.adjudicated, defaults.judge):
         # The empty name keeps the format's own raters from returning when all have been removed.
         is_none = not (human or model or final or judge)

@@ -38,7 +38,7 @@ def in_force(study: ServedStudy, plan: Planned) -> None:
         rater = st.text_input("Who will fill it in", help="Their name goes in the column `rater`.", width=320)
         name = rater.strip()
         todo = st.checkbox("Only what this person should label now", bool(plan.panel), disabled=not name) and bool(name)
-        ui.download(lambda: study.sheet(name, todo=todo), "sample", "Download the sheet")
+        ui.download(lambda: study.sheet(name, todo), "sample", "Download the sheet")
     with st.expander("Strata"):
         st.caption("An item's label counts for 1 / probability responses, in the rate and in every audit figure.")
         sections.part(study.strata_table())

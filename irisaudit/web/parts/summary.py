@@ -13,7 +13,7 @@ def findings(study: ServedStudy) -> None:
     labels = {"reference": offers[0].reference, "scheme": offers[0].scheme} if offers else {}
     active = study.active_scheme().versioned_name
     if offers and offers[0].scheme != active and any(offer.scheme == active for offer in offers):
-        text = f"Results use the scheme {offers[0].scheme}, which has the most labels, and leave out those in {active}."
+        text = f"Results use the labels in the scheme {offers[0].scheme}, and leave out those in {active}."
         st.warning(ui.message(text, "To use those, choose them under Reference on a result's page."))
     wanted = ["rate", "audit"] if offers and has_judge else ["rate"] if offers or has_judge else []
     for column, name in zip(st.columns(len(wanted)) if wanted else (), wanted, strict=True):
