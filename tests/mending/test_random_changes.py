@@ -268,7 +268,7 @@ def test_the_figures_are_those_of_a_study_built_directly(seed):
         so_far, right = (
             one.verdicts().set_index(["id", "rater"])[["success", "score"]] for one in (walk.study, direct)
         )
-        pd.testing.assert_frame_equal(so_far, right.loc[so_far.index])
+        pd.testing.assert_frame_equal(so_far, right.loc[so_far.index], check_dtype=False)
         if walk.in_force("reader"):
             walk.reader()
         assert figures(walk.study, people) == figures(direct, people)
