@@ -99,6 +99,12 @@ class Batcher(ABC):
     def next_waiting(self) -> Row | None:
         return self.waiting[0] if self.waiting or self._tokenise() else None
 
+    def prompts(self, count: int) -> list[list[int]]:
+        """The tokens of that many calls, if there are as many, from those under way or next in turn."""
+        while len(self.running) + len(self.waiting) < count and self._tokenise():
+            pass
+        return [row.tokens for row in [*self.running, *self.waiting][:count]]
+
     def _tokenise(self) -> bool:
         """Add one more row to `waiting`, if there is one. Later calls never overtake those that are sorted."""
         while self._sorted or self._arrived:

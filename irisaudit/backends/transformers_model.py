@@ -1,22 +1,20 @@
 """A Hugging Face model in this process, on CUDA, MPS or the CPU."""
 
 import sys
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
 import torch
 import transformers
 from transformers.utils import find_adapter_config_file, has_file
 
+from irisaudit.backends import probing
 from irisaudit.backends.base import Call, Endpoint, Reply, SteppedBackend
 from irisaudit.backends.batcher import Batcher
 from irisaudit.backends.decoder import FAMILIES, Decoder, Steps
 from irisaudit.backends.packed_batcher import PackedBatcher
-from irisaudit.backends.packing import Pack
-from irisaudit.backends.padded_batcher import PaddedBatcher, can_share_start, last_logits, must_run_alone
+from irisaudit.backends.padded_batcher import PaddedBatcher, can_share_start, must_run_alone
 from irisaudit.backends.rows import GreedyWriter
 from irisaudit.backends.tokens import Prompter
 from irisaudit.errors import IrisauditError, first_problem
@@ -24,7 +22,6 @@ from irisaudit.errors import IrisauditError, first_problem
 GPU_ROWS, HOST_ROWS = 1024, 32  # the most calls under way at once, unless tokens or memory set a lower limit
 # Building the fused kernels takes seconds, which a run wins back only after about this many calls or passes.
 WORK_WORTH_FUSING = 512
-PROBE = "A judge reads a request and a response, and says whether the one fulfils the other."
 
 
 def best_device() -> str:
@@ -92,7 +89,7 @@ class TransformersBackend(SteppedBackend):
         self._work = 0
         self._unfused: Decoder | None = None
         self.batcher: Batcher
-        if _can_pack(self.model) and self._gives_own_logits(lambda: Steps, "packed batches"):
+        if _can_pack(self.model) and self._gives_own_answers(lambda: Steps, "packed batches"):
             decoder = Decoder(self.model)
             self.batcher = PackedBatcher(decoder, writer, self.batch_size)
             self._unfused = decoder if _can_fuse(self.model) else None
@@ -110,7 +107,7 @@ class TransformersBackend(SteppedBackend):
     def step(self) -> list[tuple[int, Reply]]:
         self._work += 1
         if self._unfused and self._work >= WORK_WORTH_FUSING:
-            if self._gives_own_logits(_fused_steps, "fused GPU kernels"):
+            if self._gives_own_answers(_fused_steps, "fused GPU kernels", self.batcher.prompts(probing.OWN_PROMPTS)):
                 self._unfused.steps = _fused_steps()
             self._unfused = None
         return self.batcher.step()
@@ -118,27 +115,16 @@ class TransformersBackend(SteppedBackend):
     def close(self) -> None:
         self.batcher.clear()
 
-    def _gives_own_logits(self, steps: Callable[[], Any], name: str) -> bool:
-        """Guards against a release of transformers, Triton or a driver that no test has seen."""
+    def _gives_own_answers(self, steps: Callable[[], Any], name: str, own: Sequence[list[int]] = ()) -> bool:
         try:
-            tokens, own = self._probe
-            with torch.inference_mode():
-                ours = Decoder(self.model, steps()).logits(Pack.of([tokens], [np.arange(len(tokens))]), len(tokens))
-            difference = float((ours.float() - own).norm() / own.norm())
-            if difference <= (1e-3 if self.model.dtype == torch.float32 else 0.15):
+            difference = probing.difference(self.model, steps(), probing.prompts(self.prompter.tokenizer, own))
+            if difference <= probing.tolerance(self.model):
                 return True
-            problem = f"the logits differ from the model's own by {difference:.1%}"
+            problem = f"the answers' log-odds differ from the model's own by {difference:.2g}"
         except Exception as error:  # the kernels need a C compiler and a recent GPU, and fail in many ways
             problem = first_problem(error)[:120]
         self.notes.add(f"The model ran without {name}, and so more slowly ({problem}).")
         return False
-
-    @cached_property
-    def _probe(self) -> tuple[list[int], Any]:
-        """A few tokens, and the logits that the model's own forward pass gives after them."""
-        tokens = list(self.prompter.tokenizer.encode(PROBE))
-        with torch.inference_mode():
-            return tokens, last_logits(self.model, input_ids=torch.tensor([tokens], device=self.model.device)).float()
 
 
 def _can_pack(model: Any) -> bool:

@@ -3,12 +3,13 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from importlib.util import find_spec
 
 import pytest
 
-from irisaudit import Judge, Verdict, backends, paths
-from irisaudit.backends.base import Call, Endpoint, Message
+from irisaudit import Judge, Verdict, paths
+from irisaudit.backends.base import Call, Message
 from irisaudit.judges import runner
 from tests.support import needs
 
@@ -17,13 +18,10 @@ torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transfo
 from irisaudit.backends import batcher, decoder, transformers_model  # noqa: E402
 from irisaudit.backends.packed_batcher import PackedBatcher  # noqa: E402
 from irisaudit.backends.padded_batcher import PaddedBatcher  # noqa: E402
+from tests.support.tiny_models import connect, save_tiny  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:plain failed on")
 
-SIZES = {
-    "hidden_size": 96, "intermediate_size": 80, "num_hidden_layers": 2, "num_attention_heads": 6,
-    "num_key_value_heads": 2, "head_dim": 16, "initializer_range": 0.2, "pad_token_id": 0,
-}  # fmt: skip
 LLAMA_3_ROPE = {
     "rope_type": "llama3", "rope_theta": 5e5, "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0,
     "original_max_position_embeddings": 64,
@@ -59,26 +57,7 @@ CALLS = [
 
 @pytest.fixture
 def tiny(small_model, tmp_path):
-    """Saves a model of a family with random weights, and returns its folder."""
-    tokenizer = transformers.AutoTokenizer.from_pretrained(small_model)
-
-    def save(family="qwen2", **settings):
-        torch.manual_seed(len(settings))
-        config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), **SIZES | settings)
-        model = transformers.AutoModelForCausalLM.from_config(config)
-        for weights in model.parameters():
-            if weights.ndim == 1:  # norms start as ones and biases as zeros, which would hide a missing one
-                weights.data += 0.2 * torch.randn_like(weights)
-        folder = tmp_path / f"{family}-{len(settings)}"
-        model.save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
-        return str(folder)
-
-    return save
-
-
-def connect(folder, dtype="float32", **more):
-    return backends.connect(Endpoint(backend="transformers", model=folder, options={"dtype": dtype}, **more))
+    return partial(save_tiny, small_model, tmp_path)
 
 
 def generated_alone(backend, calls=CALLS):
