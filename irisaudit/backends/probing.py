@@ -25,7 +25,7 @@ TEXTS = (
 OWN_PROMPTS = 3  # of a run, beside those texts
 LONGEST_PROMPT = 512  # several of the kernels' tiles, and yet a small part of one pass
 ANSWERS = 16  # the likeliest next tokens, among which a judge's answer is chosen
-# Between the most that rounding gave in `benchmarks.probing`, and the least that a wrong mask, position or slot did.
+# In `benchmarks.probing`, rounding gave at most 0.11, and a wrong mask, position or slot at least 0.37.
 TOLERANCE, FLOAT32_TOLERANCE = 0.25, 0.01
 
 
