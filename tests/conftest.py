@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from irisaudit import Study
 from irisaudit.cli import main
+from irisaudit.render import paper_figures
 from irisaudit.store import Store
 from tests.support import needs
 from tests.support.model_server import ModelServer
@@ -44,6 +45,22 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _equal_figures_are_drawn_once():
+    """Drawing takes most of an export's time, and many tests export the same study twice."""
+    draw, drawn = paper_figures.draw, {}
+
+    def remembered(chart):
+        key = repr(chart)
+        if key not in drawn:
+            drawn[key] = draw(chart)
+        return drawn[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(paper_figures, "draw", remembered)
+        yield
 
 
 @pytest.fixture

@@ -269,7 +269,8 @@ def test_a_study_without_its_text_is_explored_and_never_judged_or_labelled(paper
 def small(tmp_path_factory):
     """A stratified sample with its labels, and its export with text."""
     place = tmp_path_factory.mktemp("small")
-    study, rows = Study(place / "study.duckdb"), log(400, j=lambda k: 0.6 * (k % 8 == 0), response=lambda k: f"=line\n{k}")
+    study = Study(place / "study.duckdb")
+    rows = log(400, j=lambda k: 0.6 * (k % 8 == 0), response=lambda k: f"=line\n{k}")
     study.import_files(write(place / "log.csv", rows), judge="j", scheme="harm")
     votes = [{"id": id, "ann": int(int(id[1:]) % 16 == 0)} for id in study.sample(80)["id"]]
     study.import_files(write(place / "votes.csv", votes), human="ann")
