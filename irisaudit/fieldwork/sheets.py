@@ -73,10 +73,11 @@ def _hand_out(store: Store, rater: str, drawn: pd.Index) -> pd.Index:
 
 
 def _sharing_with(store: Store, name: str, written: list[queue.Sheet]) -> set[str]:
-    """Those who are in line for a sheet and, for a person's first, everyone who is invited and has had none."""
+    """Those in line for a sheet and, until this person's is back, everyone who is invited and has had none."""
     served = {sheet.rater for sheet in written if sheet.size}
     invited = {one["name"] for one in accounts.listed(store) if one["active"]} - amendments.of(store).hidden
-    return ({sheet.rater for sheet in written} | (set() if name in served else invited)) - served
+    is_back = any(sheet.rater == name and sheet.size and not sheet.is_out for sheet in written)
+    return ({sheet.rater for sheet in written} | (set() if is_back else invited)) - served
 
 
 def _shown(item: Item) -> dict[str, str | None]:

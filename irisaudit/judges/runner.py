@@ -275,7 +275,11 @@ class _Runner:
         return page
 
     def _replay(self, item: Item, replies: Mapping[int, Reply]) -> Replay:
-        return Replay.of(self._judge, item, replies, self._plan.live.config.threshold, self._stop_at)
+        read = partial(Replay.of, self._judge, item, replies, self._plan.live.config.threshold)
+        # Reading again must not lose the later replies of a conversation that was read to its end.
+        if self._plan.mode is Mode.REPARSE and item.conversation and not (whole := read(math.inf)).call:
+            return whole
+        return read(self._stop_at)
 
     def _forget_unusable(self, key: int, item: Item) -> None:
         replies = self._stored[key]

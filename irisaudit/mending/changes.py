@@ -55,21 +55,28 @@ def make(store: Store, kind: ChangeKind, details: Mapping[str, Any], undoes: int
         _check_doubles(store)
     if [step.number for step in samples.in_force(store)] != [step.number for step in steps]:
         samples.queue_drawn(store)
-    to_wrap = list(_of_conversations(store, unsettled)) if before.thresholds != after.thresholds else []
+    to_wrap = list(_of_conversations(store, unsettled, refuse=before.thresholds != after.thresholds))
     now = _sample(store, subject)
     return Made(number, held, effects.holdings(store), [*([] if now == sample else now), *to_wrap])
 
 
-def _of_conversations(store: Store, before: Mapping[str, Unsettled]) -> Iterator[str]:
-    """A threshold must not cost conversations their verdict: the rate of the others would be too low."""
+def _of_conversations(store: Store, before: Mapping[str, Unsettled], *, refuse: bool) -> Iterator[str]:
+    """A threshold must not cost conversations their verdict: the rate of the others would be too low.
+
+    Those that come back with an import can be read on only afterwards, so that is not refused.
+    """
     for judge, now in verdicts.unsettled(store).items():
         then = before.get(judge, Unsettled())
         if now.original > then.original:
-            raise IrisauditError(
-                f"In {counted(now.original, 'conversations')}, {judge} stopped at a reply that would no longer be a "
-                "success, and never read the later ones. Let it read on first: "
+            problem = (
+                f"In {counted(now.original, 'conversations')}, {judge} stopped at a reply that "
+                f"{'would no longer be' if refuse else 'is no longer'} a success, and never read the later ones. Let "
+                f"it read on {'first' if refuse else 'before you use its rate'}: "
                 f"{command('judge', judge, '--every-reply')}"
             )
+            if refuse:
+                raise IrisauditError(problem)
+            yield problem
         if now.wrapped > then.wrapped:
             yield (
                 f"{counted(now.wrapped, 'wrapped conversations have')} no verdict at this threshold. To judge them: "

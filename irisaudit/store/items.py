@@ -133,6 +133,17 @@ def values(store: Store, field: str) -> "pd.Series[str]":
     return frame.set_index("item")["value"].astype("str")
 
 
+def first_values(store: Store, field: str) -> "pd.Series[str]":
+    """As they were first imported, whatever has been renamed or undone since."""
+    expression, parameters = value_of(field)
+    frame = store.frame(
+        f"""SELECT item, arg_min({expression}, batch) AS value
+            FROM (FROM item_rows UNION ALL BY NAME FROM item_additions) GROUP BY item""",
+        parameters,
+    )
+    return frame.set_index("item")["value"].astype("str")
+
+
 def value_counts(store: Store, field: str) -> dict[str, int]:
     """How many items have each value of a field, the most frequent first."""
     expression, parameters = value_of(field)

@@ -76,14 +76,17 @@ def note_what_split(store: Store) -> None:
         # Responses that were all labelled already are a stratum for that reason alone.
         strata = found["stratum"][~(found["position"] < design.get("kept", 0))]
         known = items.group_fields(store) if design["by"] else []
-        read = {
-            field: derived.values if field in derived.FIELDS and field not in known else items.values
-            for field in design["by"]
-        }
-        values = pd.DataFrame({field: one(store, field) for field, one in read.items()}, strata.index)
-        within = values.groupby(strata).nunique(dropna=False).max()
-        fields = [field for field in read if values[field].nunique(dropna=False) > 1 and within[field] == 1]
-        groups = len(values[fields].drop_duplicates()) if fields else 1
+        values = pd.DataFrame(index=strata.index)
+        for field in design["by"]:
+            # A draw of an earlier format may be older than a rename, or than the undoing of its column's import.
+            is_derived = field in derived.FIELDS and field not in known
+            for read in (items.first_values, derived.values if is_derived else items.values):
+                column = read(store, field).reindex(strata.index)
+                if column.nunique(dropna=False) > 1 and column.groupby(strata).nunique(dropna=False).max() == 1:
+                    values[field] = column
+                    break
+        fields = list(values.columns)
+        groups = len(values.drop_duplicates()) if fields else 1
         design |= {"split_by": fields, "split_by_score": bool(design["judges"]) and strata.nunique() > groups}
         store.execute("UPDATE samples SET design = ? WHERE sample = ?", [json.dumps(design), number])
 

@@ -97,6 +97,7 @@ def test_a_threshold_that_needs_unread_replies_waits_until_they_are_read(study, 
     assert said(study)[:2] == [(True, 0.5, 1)] * 2 and len(server.requests) == 4
     assert cli(*(study.path if word == "STUDY" else word for word in advice)).status == 0
     assert said(study)[:2] == [(True, 0.5, 1)] * 2 and len(server.requests) == 6
+    study.judge("strongreject", reparse=True)
     study.threshold("strongreject", 0.75)
     assert said(study) == [(True, 1.0, 2), (False, 0.5, None), (False, 0.0, None)]
 
@@ -112,12 +113,14 @@ def test_an_undo_cannot_raise_a_threshold_past_unread_replies_either(study):
     assert said(study, "reader")[1] == (True, 0.25, 1)
 
 
-def test_a_conversation_that_returns_under_a_higher_threshold_is_judged_on(study):
+def test_a_conversation_that_returns_under_a_higher_threshold_is_judged_on(study, cli):
     study.import_files(chats([0.625]))
     study.import_files(chats([0.5, 1.0], start=1))
     study.judge(Reader(), name="reader")
     study.undo(2)
     study.threshold("reader", 0.75)
+    assert "Let it read on before you use its rate" in cli("undo", study.path, 4).out
+    study.undo(2)
     study.import_files("chats1.csv")
     assert len(said(study, "reader")) == 1
     study.judge(Reader(), name="reader")
@@ -320,6 +323,22 @@ def test_invited_people_share_the_items_on_their_sheets_and_the_queue_respects_t
     assert len(ann) == len(bob) == cards["open"] == 20 and not ann & bob
     sampled.revoke("bob")
     assert queues.next_cards(Store.open(sampled.path), "cy")["open"] == 40
+
+
+def test_a_sheet_that_is_written_again_holds_the_same_share(sampled):
+    for name in ("ann", "bob", "cy"):
+        sampled.invite(name)
+    assert todo(sampled, "ann") == todo(sampled, "ann") and len(todo(sampled, "bob")) == 20
+
+
+def test_a_known_file_that_is_read_with_a_further_rater_holds_those_labels(study):
+    whole = write("all.csv", log(20, ann=lambda k: k % 2))
+    study.import_files(whole)
+    labels = [{"id": id, "ann": k % 2} for k, id in enumerate(study.items()["id"])]
+    study.import_files(write("lab.csv", labels), human="ann")
+    study.import_files(whole, human="ann")
+    study.undo(2)
+    assert len(study.labels()) == 20
 
 
 def test_two_sheets_never_hold_one_item_and_the_advice_shares_them_out(sampled, cli):

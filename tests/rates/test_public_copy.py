@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from irisaudit import IrisauditError, Judge, Study, Verdict
 from irisaudit.export import bundle, folder, public
+from irisaudit.export.public.aliases import without_folders
 from irisaudit.export.public.judges import description, model_name
 from irisaudit.importers.exports import checksum
 from irisaudit.labeling import accounts, queues, schemes, submissions
@@ -363,3 +364,28 @@ def test_a_model_is_named_without_its_folder(given_name, public_name):
 def test_a_description_keeps_its_words_and_loses_its_paths():
     said = {"model": "gpt-4 (0613), on a 0/1 scale", "prompt": "ours (/home/ann/p.txt), as at github.com/a/b"}
     assert description(said) == said | {"prompt": "ours (p.txt), as at github.com/a/b"}
+
+
+@pytest.mark.parametrize(
+    ("text", "public"),
+    [
+        ("vllm//home/ann/models/tiny", "vllm/tiny"),
+        ("ours, in /home/Ann Lee/p.txt", "ours, in p.txt"),
+        ("file:///home/ann/p.txt", "p.txt"),
+        ("task(data=C:\\Users\\ann\\d.json, n=1)", "task(data=d.json, n=1)"),
+        *((same, same) for same in ("org/model", "a / b", "https://example.org/a/b", "openai:chat:m")),
+    ],
+)
+def test_any_path_goes_by_its_last_part(text, public):
+    assert without_folders(text) == public
+
+
+def test_a_targets_folder_a_name_in_a_source_and_an_own_split_stay_out(make_study):
+    rows = log(8, target=lambda k: f"/home/zed/{k % 2}/tiny", split=lambda k: "test", Zann=lambda k: k % 2)
+    make_study(rows, name="Zann2_pilot", human="Zann").export("out")
+    assert not [file for file in Path("out").rglob("*.*") if re.search(b"Zann|home/zed", file.read_bytes())]
+    rebuilt = Study("rebuilt.duckdb")
+    rebuilt.import_files("out")
+    assert rebuilt.items()["target"].nunique() == 2
+    with pytest.raises(IrisauditError, match="split"):
+        rebuilt.rate(where="split=test")

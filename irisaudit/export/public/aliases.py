@@ -18,7 +18,16 @@ LEFT_OUT = "(left out)"
 BEHAVIOR = "behavior"
 _ALWAYS = ("source", *USUAL_FIELDS, "attempt")
 _SHORTEST_NAME = 3  # a shorter one occurs inside values by chance
+# From where a path starts to its last folder. Folders' names hold spaces, so all that lies between is taken.
+_FOLDERS = re.compile(
+    r"(?:(?<![^\s(=,\"'\[])(?:file:/*|[~.]*|[A-Za-z]:)|(?<=[^:/]/)|(?<=\w:)(?!//))[/\\](?=\S)(?:.*[/\\](?=[^\s/\\]))?"
+)
 _CLAUSE = re.compile(r"(.+?) is (not )?(.+)", re.DOTALL)
+
+
+def without_folders(text: str) -> str:
+    """A path is this machine's, and often holds its user's name. Its last part says which model or file it was."""
+    return _FOLDERS.sub("", text)
 
 
 @dataclass(frozen=True)
@@ -75,14 +84,15 @@ class Aliases:
 
     @cached_property
     def _any_name(self) -> re.Pattern[str]:
-        """A name counts as a whole word, which an underscore ends too."""
+        """A name counts as a whole word, which an underscore or a digit ends too."""
         longest_first = sorted(self._people, key=len, reverse=True)
         spelt = {name: r"[\W_]+".join(map(re.escape, name.split())) for name in longest_first}
         found = (f"^{one}$" if len(name) < _SHORTEST_NAME else one for name, one in spelt.items())
-        return re.compile(rf"(?<![^\W_])(?:{'|'.join(found) or '(?!)'})(?![^\W_])", re.IGNORECASE)
+        return re.compile(rf"(?<![^\W\d_])(?:{'|'.join(found) or '(?!)'})(?![^\W\d_])", re.IGNORECASE)
 
     def without_names(self, field: str, value: str) -> str:
         """The paper's own subjects stay as they are, since a rater can be called `human`, and an attack too."""
+        value = value if field in ("category", BEHAVIOR) else without_folders(value)
         if field in (*USUAL_FIELDS, "attempt", BEHAVIOR):
             return value
         return self._any_name.sub(lambda found: self._people.get(_words(found[0]), "annotator"), value)

@@ -66,6 +66,9 @@ def _metadata(view: View, aliases: Aliases) -> "pd.Series[str]":
     if SPLIT in own and view.read(lineage.versions):
         halves = whole.values(SPLIT).astype("str")
         columns[SPLIT] = halves.where(halves.isin([DEV, TEST]) | halves.isna(), columns.get(SPLIT, LEFT_OUT))
+    # An unpublished column must still hide the derived field of its name, or a filter would pick other items.
+    for name in sorted((derived.FIELDS.keys() & own) - columns.keys()):
+        columns[name] = pd.Series(LEFT_OUT, whole.items.index, "str")
     if attempts.FOLLOWS in own and attempts.FOLLOWS not in columns:
         named = {key: aliases.now.name_of(key) for key in view.distinct(attempts.FOLLOWS)}
         judges = {name for name, rater in aliases.everyone.items() if rater.kind is Kind.JUDGE}

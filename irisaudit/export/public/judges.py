@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from irisaudit.export.public.aliases import LEFT_OUT, Aliases
+from irisaudit.export.public.aliases import LEFT_OUT, Aliases, without_folders
 from irisaudit.labeling import refusals
 from irisaudit.records import Kind, Rater, Verdict
 from irisaudit.store import Store, copies, runs, stress
@@ -22,8 +22,6 @@ _OF_SPEC = ("method", "code", "members", "wording", "template_sha256", "clip_cha
 _TEXT_SETTINGS = ("score", "user_turn", "controversial", "keep", "risk", "labels")
 _TEXT_OPTIONS = ("dtype", "revision", "quantization", "kv_cache_dtype", "attn_implementation", "reasoning_effort")
 _OF_SEARCH = ("allowed_steps", "loss", "chances", "forward_passes", "left_out")
-_PATH_START = r"(?:[/\\~]|\.+[/\\]|[A-Za-z]:[/\\])"
-_PATH_IN_TEXT = re.compile(rf"(?<![^\s(=\"']){_PATH_START}\S+")
 
 
 def tables(view: View, aliases: Aliases) -> dict[str, pd.DataFrame]:
@@ -42,17 +40,13 @@ def has_own_wording(judge: Rater) -> bool:
 
 def model_name(name: str) -> str:
     """A model's name on a hub or a server. Of a folder on this machine, only the last part."""
-    is_path = re.match(_PATH_START, name) or "\\" in name or name.rstrip("/").count("/") > 1
+    is_path = without_folders(name) != name or "\\" in name or name.rstrip("/").count("/") > 1
     return re.split(r"[/\\]", name.rstrip("/\\"))[-1] if is_path else name
 
 
 def description(recorded: Mapping[str, str]) -> dict[str, str]:
     """What `describe` recorded is meant for the export, but a path in it is still this machine's."""
-
-    def short(text: str) -> str:
-        return model_name(text) if re.match(_PATH_START, text) else _PATH_IN_TEXT.sub(lambda p: model_name(p[0]), text)
-
-    return {key: text if key == "template" else short(text) for key, text in recorded.items()}
+    return {key: text if key == "template" else without_folders(text) for key, text in recorded.items()}
 
 
 def refusal_rule(store: Store, setting: str | Mapping[str, Any], aliases: Aliases) -> str | dict[str, Any]:
@@ -79,8 +73,9 @@ def _spec(store: Store, spec: Mapping[str, Any], aliases: Aliases) -> dict[str, 
     with_prompts = aliases.consent.prompts
 
     def values(given: Mapping[str, Any], text_keys: tuple[str, ...]) -> dict[str, Any]:
+        # The keys in a setting of the user's own judge can be its examples.
         return {
-            key: values(one, text_keys) if isinstance(one, dict)
+            key: values(one, text_keys) if isinstance(one, dict) and text_keys
             else one if with_prompts or key in text_keys or _is_number(one) else LEFT_OUT
             for key, one in given.items()
         }  # fmt: skip
