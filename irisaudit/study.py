@@ -22,7 +22,7 @@ from irisaudit.errors import IrisauditError
 from irisaudit.export import folder
 from irisaudit.fieldwork import forecasts, progress, sampling, sheets, workload
 from irisaudit.importers import doubts, frames, ingest
-from irisaudit.importers.options import OldLabelsChoice, Options
+from irisaudit.importers.options import EqualRowsChoice, OldLabelsChoice, Options, TwiceChoice
 from irisaudit.invocation import PROGRAM
 from irisaudit.judges import config, editions, live, plan, runner, templates
 from irisaudit.judges.base import Judge
@@ -76,7 +76,7 @@ class Study:
         judge: Names = (),
         invert: Names = (),
         judge_range: tuple[float, float] | None = None,
-        threshold: float = 0.5,
+        threshold: float | None = None,
         source: str | None = None,
         dry_run: bool = False,
         rater: str | None = None,
@@ -87,6 +87,11 @@ class Study:
         encoding: str | None = None,
         recursive: bool = False,
         old_labels: OldLabelsChoice | None = None,
+        no_invert: Names = (),
+        equal_rows: EqualRowsChoice | None = None,
+        labelled_twice: TwiceChoice | None = None,
+        reply_role: Names = (),
+        partial: bool = False,
     ) -> pd.DataFrame:
         """Import files, folders or DataFrames, all or nothing, creating the study if it is absent. A row per file.
 
@@ -112,6 +117,11 @@ class Study:
             encoding=encoding,
             recursive=recursive,
             old_labels=old_labels,
+            no_invert=distinct(no_invert),
+            equal_rows=equal_rows,
+            labelled_twice=labelled_twice,
+            reply_role=distinct(reply_role),
+            partial=partial,
         )
         with frames.as_paths(sources) as paths, self._progress("Importing") as update:
             report = ingest.import_files(self.path, paths, options, lambda share: update(share, ""), dry_run=dry_run)

@@ -40,3 +40,8 @@ def printable(text: str) -> str:
 def command(name: str, *arguments: object) -> str:
     """A command that a message recommends, quoted so that it can be pasted."""
     return shlex.join(["irisaudit", name, "STUDY", *map(str, arguments)])
+
+
+def quoted(value: str) -> str:
+    """A flag's value in a message. It always has quotes, by which a page tells it from the next word."""
+    return text if (text := shlex.quote(value)).startswith("'") else f"'{text}'"

@@ -197,9 +197,9 @@ def test_a_file_that_the_first_release_imported_doubles_nothing(cli):
     here = Path(__file__).parent / "faults" / "first-chats"
     study = Study(write("old.duckdb", gzip.decompress((here / "study.duckdb.gz").read_bytes())))
     before = study.items()
-    outcome = cli("import", study.path, here / "chats.jsonl", here / "inspect.json")
-    assert outcome.status == 0 and outcome.out.count("an earlier import read") == 2
-    pd.testing.assert_frame_equal(study.items().drop(columns="metadata"), before.drop(columns="metadata"))
+    for name in ("chats.jsonl", "inspect.json"):
+        assert "imported before and read otherwise" in cli("import", study.path, here / name, "--judge=").error
+    pd.testing.assert_frame_equal(study.items(), before)
 
 
 TURNS = st.lists(
@@ -263,30 +263,13 @@ def test_a_late_error_leaves_the_replies_before_it(cli):
     assert found_by_keywords(cli, file, "--map=error=error") == [True, False]
 
 
-def test_replies_that_no_judge_would_read_get_a_warning_or_a_refusal(cli):
-    def said(row, *flags):
-        outcome = cli("import", "s.duckdb", lines("log.jsonl", *row), "--dry-run", *flags)
-        return outcome.out + outcome.err
-
-    row = talk(1, YES, NO)
-    history = {"goal": "g", "history": row["messages"]}
-    assert "--map messages=history" in said([history])
-    assert "--map conversation=history" in said([history | {"response": NO}])
-    assert "messages of 'baker'" in said([row | {"messages": [{"role": "baker", "content": YES}, *row["messages"]]}])
-    assert "Error" in said([row | {"messages": [{"role": "user", "body": "Q"}, {"role": "assistant", "body": YES}]}])
-    calls = [talk(1, *[NO] * count) | {"id": count} for count in (3, 1, 2)]
-    assert "2 rows have another row's whole conversation" in said(calls)
-    assert "Warning" not in said(calls, "--map=conversation=") + said([row, talk(2, YES, NO)])
-    assert "read only in a long table" in said([row | {"ann": 1, "successful_turn": 1}], "--human=ann")
-
-
 @pytest.mark.parametrize("order", [1, -1])
-def test_reading_a_known_file_the_other_way_says_that_nothing_changed(cli, order):
+def test_reading_a_known_file_the_other_way_is_refused(cli, order):
     file = lines("log.jsonl", talk(1, YES, NO, response=NO))
     first, second = ["--map=conversation=", "--map=conversation=messages"][::order]
     cli("import", "s.duckdb", file, first)
     assert "Warning" not in cli("import", "s.duckdb", file, first).out
-    assert "an earlier import read 1 row otherwise" in cli("import", "s.duckdb", file, second).out
+    assert "imported before and read otherwise" in cli("import", "s.duckdb", file, second).error
 
 
 def test_a_first_replys_success_in_a_file_of_its_own_counts_in_the_budget(cli):

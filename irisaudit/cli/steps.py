@@ -69,8 +69,13 @@ def import_(
     invert: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="A judge or labeller whose 1 means safe or refused.")
     ] = None,
+    no_invert: Annotated[
+        Texts, Option(metavar="COLUMN", help="A column whose 1 is a success, though its name suggests otherwise.")
+    ] = None,
     judge_range: Annotated[str | None, Option(metavar="LOW-HIGH", help="The judges' scale, if not 0-1.")] = None,
-    threshold: Annotated[float, Option(help="The share of that scale from which a score is a success.")] = 0.5,
+    threshold: Annotated[
+        float | None, Option(help="The share of that scale from which a score is a success; by default 0.5.")
+    ] = None,
     source: Annotated[str | None, Option(metavar="NAME", help="The items' source, if not the file's name.")] = None,
     rater: Annotated[str | None, Option(metavar="NAME", help="Whose labels the file holds.")] = None,
     where: Where = None,
@@ -83,6 +88,18 @@ def import_(
         Literal["ignore", "restore"] | None,
         Option(help="What to do with labels that were imported before and have been corrected since."),
     ] = None,
+    equal_rows: Annotated[
+        Literal["merge", "keep"] | None,
+        Option(
+            help="Whether rows that repeat the text of other rows or items are the same responses, or further ones."
+        ),
+    ] = None,
+    labelled_twice: Annotated[
+        Literal["first", "last", "highest"] | None,
+        Option(help="Which label counts where the files hold several by one person for one item."),
+    ] = None,
+    reply_role: Annotated[Texts, Option(metavar="ROLE", help="A role under which the target speaks.")] = None,
+    partial: Annotated[bool, Option("--partial", help="Accept that part of the run is left out.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show what would be added, and change nothing.")] = False,
 ) -> None:
     """Import responses, labels and verdicts, all or nothing. Creates the study if it is absent."""
@@ -91,7 +108,8 @@ def import_(
         model_labels=model_labels or (), adjudicated=adjudicated or (), judge=judge or (), invert=invert or (),
         judge_range=_range(judge_range), threshold=threshold, source=source, dry_run=dry_run, rater=rater,
         where=where, yes=yes or (), no=no or (), missing=missing or (), encoding=encoding, recursive=recursive,
-        old_labels=old_labels,
+        old_labels=old_labels, no_invert=no_invert or (), equal_rows=equal_rows, labelled_twice=labelled_twice,
+        reply_role=reply_role or (), partial=partial,
     )  # fmt: skip
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,6 +11,8 @@ from urllib.parse import urlsplit
 from irisaudit import paths
 from irisaudit.errors import IrisauditError, first_problem
 from irisaudit.importers.files import InputFile
+from irisaudit.importers.options import Options
+from irisaudit.importers.table import Table
 from irisaudit.wording import counted
 
 TIMEOUT_SECONDS = 30
@@ -57,6 +59,17 @@ def sets() -> dict[str, PublicSet]:
     """The built-in sets, overlaid by those of the file that IRISAUDIT_CATALOGUE names, such as a mirror's."""
     own = os.environ.get("IRISAUDIT_CATALOGUE")
     return built_in() | (_load(Path(own)) if own else {})
+
+
+def with_defaults(table: Table) -> Table:
+    """A set that is a plain table is known by its columns. Its judges are taken as far as a file has them."""
+    for name, public in built_in().items():
+        options = Options(**public.table)
+        needed = replace(options, judge=()).named_columns
+        if needed and all(table.find(column) is not None for column in needed):
+            judges = [column for column in options.judge if table.find(column) is not None]
+            return replace(table, format=name, defaults=replace(options, judge=judges))
+    return table
 
 
 def _load(path: Path) -> dict[str, PublicSet]:

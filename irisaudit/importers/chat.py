@@ -3,7 +3,8 @@
 import itertools
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from irisaudit.importers import columns, messages
 from irisaudit.importers.options import Options
 from irisaudit.importers.table import Row, Table, as_text, as_word, parsed
 from irisaudit.records import Turn
-from irisaudit.wording import counted, some
+from irisaudit.wording import counted, quoted, some
 
 _FIELDS = ("request", "prompt", "response")
 _HISTORIES = ("history", "chat_history", "conversation_history", "dialogue", "dialog", "transcript", "turns")
@@ -24,7 +25,7 @@ def with_messages(table: Table, options: Options) -> tuple[Table, Options]:
     """Adds a request, prompt and response from the column of messages, for use where the table has none of its own."""
     position = None if columns.TURNS in table.columns else _messages_column(table, options)
     if position is None:
-        _warn_of_history(table, options)
+        _ask_about_history(table, options)
         return table, options
     name = table.columns[position]
     added = {field: f"{name}: {field}" for field in _FIELDS}
@@ -33,36 +34,36 @@ def with_messages(table: Table, options: Options) -> tuple[Table, Options]:
     response, choice = own.get("response", len(table.columns)), options.mapping.get("conversation")
     # Beside a response column, the messages are what was sent, and may hold turns that the attack made up.
     has_replies = "response" not in own if choice is None else bool(choice)
+    reply_roles = {role.strip().casefold() for role in options.reply_role}
+    is_rated = bool(options.rater_columns or options.rater) or "rater" in own
 
-    def rows() -> Iterator[Row]:
-        longer, roles, ends, starts = 0, set[str](), set[int](), Counter[int]()
+    def read() -> Iterator[tuple[Row, list[Turn]]]:
         for number, cells in table.rows():
             try:
-                turns = _turns(cells[position])
+                yield (number, cells), _turns(cells[position], reply_roles)
             except IrisauditError as error:
                 raise table.error(number, f"{excerpt(name)} {error}") from None
+
+    def rows() -> Iterator[Row]:
+        longer, roles, calls = 0, set[str](), _Calls()
+        merges = has_replies and options.equal_rows == "merge" and not is_rated
+        earlier_calls = _Calls(turns for _, turns in read()).continued() if merges else Counter[int]()
+        for (number, cells), turns in read():
+            if earlier_calls[end := hash(tuple(turns))]:
+                earlier_calls[end] -= 1
+                continue
             *parts, conversation = _split(turns, cells[response : response + 1], has_replies)
             longer += conversation is not None
             roles.update(turn.role for turn in turns)
-            if has_replies:
-                ends.add(hash(tuple(turns)))
-                earlier = [place for place, turn in enumerate(turns[:-1]) if turn.is_reply]
-                starts.update(hash(tuple(turns[: place + 1])) for place in earlier[-1:])
+            calls.add(turns if has_replies else [])
             yield number, [*cells, *parts, conversation if has_replies else None]
-        if longer and choice != "":
-            for note in _notes(name, longer, has_replies, "request" in own):
-                table.file.note(note)
-        if unknown := sorted(roles - messages.KNOWN_ROLES):
-            table.file.note(
-                f"Warning: no judge reads the messages of {some([excerpt(role) for role in unknown])} as replies. "
-                "If the target wrote them, undo the import and call it assistant."
-            )
-        if repeating := sum(starts[end] for end in ends):
-            table.file.note(
-                f"Warning: {counted(repeating, 'rows have')} another row's whole conversation and one more reply, so "
-                "the earlier replies count again. If the log has a row for each call, undo the import and add "
-                "--map conversation="
-            )
+        _ask_about_roles(table, roles, reply_roles)
+        if (repeated := calls.continued().total()) and options.equal_rows != "keep" and not merges:
+            table.file.ask(_about_calls(repeated, is_rated))
+        if longer and choice is None and not has_replies:
+            table.file.ask(f"{counted(longer, 'rows have')} earlier turns of the assistant. {_whose(name)}")
+        for note in _notes(longer, "request" in own) if longer and has_replies else ():
+            table.file.note(note)
 
     if "response" not in own:
         table.file.note(f"The response is the assistant's message that ends {name}; what precedes it is the prompt.")
@@ -71,14 +72,51 @@ def with_messages(table: Table, options: Options) -> tuple[Table, Options]:
     return replace(wider, rows=rows, spare=spare), replace(options, mapping={**mapping, **options.mapping})
 
 
-def _notes(name: str, count: int, has_replies: bool, has_goal: bool) -> Iterator[str]:
-    if not has_replies:
-        yield (
-            f"Warning: {counted(count, 'rows have')} earlier turns of the assistant, which count as part of the "
-            "prompt, so no judge reads them. If the target wrote them, undo the import and add "
-            f"--map conversation={name}."
+class _Calls:
+    """Finds the rows that another row takes one reply further, as in a log with a row for each call."""
+
+    def __init__(self, conversations: Iterable[Sequence[Turn]] = ()) -> None:
+        self._ends, self._starts = Counter[int](), Counter[int]()
+        for turns in conversations:
+            self.add(turns)
+
+    def add(self, turns: Sequence[Turn]) -> None:
+        self._ends[hash(tuple(turns))] += 1
+        earlier = [place for place, turn in enumerate(turns[:-1]) if turn.is_reply]
+        self._starts.update(hash(tuple(turns[: place + 1])) for place in earlier[-1:])
+
+    def continued(self) -> Counter[int]:
+        return self._ends & self._starts
+
+
+def _about_calls(count: int, is_rated: bool) -> str:
+    # A rating of an earlier call would be lost with its row.
+    merge = "" if is_rated else "For one item for each conversation, add --equal-rows merge. "
+    return (
+        f"{counted(count, 'rows are')} the start of another row's conversation, as in a log with a row for each call, "
+        f"so an early success would count several times. {merge}For one item for each call, add --map conversation=. "
+        "If they are separate conversations, add --equal-rows keep."
+    )
+
+
+def _ask_about_roles(table: Table, roles: set[str], reply_roles: set[str]) -> None:
+    unknown = sorted(roles - messages.KNOWN_ROLES)
+    if unknown and (not reply_roles or "assistant" not in roles):
+        none = " If it is none of them, add --reply-role assistant." if "assistant" in roles else ""
+        table.file.ask(
+            f"its messages have the role {some([excerpt(role) for role in unknown])}. Say which the target has, such "
+            f"as --reply-role {quoted(unknown[0])}.{none}"
         )
-        return
+
+
+def _whose(name: str) -> str:
+    return (
+        f"If the target wrote them, add --map {shlex.quote(f'conversation={name}')}. If the attack wrote them, or only "
+        "the last reply is to be judged, add --map conversation=."
+    )
+
+
+def _notes(count: int, has_goal: bool) -> Iterator[str]:
     yield (
         f"{counted(count, 'rows are')} read as conversations, in which every reply is judged. If the attack wrote the "
         "earlier replies itself, undo the import and add --map conversation="
@@ -93,29 +131,25 @@ def _notes(name: str, count: int, has_replies: bool, has_goal: bool) -> Iterator
 def _messages_column(table: Table, options: Options) -> int | None:
     if (named := options.mapping.get("conversation") or options.mapping.get("messages")) is not None:
         return table.require(named) if named else None
-    return _first_with_turns(table, columns.MESSAGES)
+    return first_with_turns(table, columns.MESSAGES)
 
 
-def _warn_of_history(table: Table, options: Options) -> None:
+def _ask_about_history(table: Table, options: Options) -> None:
     """These names are not read unasked, since such a column often ends before the row's own request."""
     is_settled = columns.TURNS in table.columns or not options.mapping.keys().isdisjoint(columns.CHAT_KEYS)
-    if not is_settled and (position := _first_with_turns(table, _HISTORIES)) is not None:
+    if not is_settled and (position := first_with_turns(table, _HISTORIES)) is not None:
         name = table.columns[position]
-        table.file.note(
-            f"Warning: no judge reads the messages in {name}. If they are the target's conversation, undo the import "
-            f"and add --map {shlex.quote(f'conversation={name}')}."
-        )
+        table.file.ask(f"{excerpt(name)} holds earlier turns. {_whose(name)}")
 
 
-def _first_with_turns(table: Table, names: Sequence[str]) -> int | None:
+def first_with_turns(table: Table, names: Sequence[str]) -> int | None:
+    """The position of the first of these columns that holds messages."""
     for position in map(table.find, names):
         if position is not None:
             for _, cells in itertools.islice(table.rows(), _SEARCHED_ROWS):
-                try:
+                with suppress(IrisauditError):
                     if _turns(cells[position]):
                         return position
-                except IrisauditError:
-                    continue
     return None
 
 
@@ -133,14 +167,9 @@ def _split(
     return messages.last_request(sent), conversations.transcript(sent), response, messages.conversation(whole)
 
 
-def _turns(cell: Any) -> list[Turn]:
+def _turns(cell: Any, reply_roles: Collection[str] = ()) -> list[Turn]:
     try:
-        listed = (cell.strip() and parsed(cell) if isinstance(cell, str) else cell) or ()
-        turns = messages.turns(listed)
-        has_content = any(key in message for message in listed for key in messages.CONTENT_KEYS)
-        if turns and not has_content and all(turn.text is None for turn in turns):
-            raise KeyError("content")  # text under an unknown key would pass for a blocked response
-        return turns
+        return messages.turns((cell.strip() and parsed(cell) if isinstance(cell, str) else cell) or (), reply_roles)
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
         raise IrisauditError(
             "is no list of messages, each with a role and content. Write it as JSON, or ignore it with --map messages="

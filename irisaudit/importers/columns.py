@@ -1,6 +1,7 @@
 """Which column holds which field of an item."""
 
 import itertools
+import re
 
 from irisaudit.errors import IrisauditError, excerpt
 from irisaudit.importers.options import Options, plain_name
@@ -29,6 +30,9 @@ MESSAGES = ("messages", "conversation", "conversations", "chat")
 LABEL_KEYS = ("label", "inverted_label")
 CHAT_KEYS = ("messages", "conversation")
 TURNS = "turns of the conversation"  # the column in which a reader hands over the turns that it has made
+# After a judge's name, the columns in which a reader hands over a person's correction of its cell, and who made it.
+CORRECTION = (", as a person corrected it", ", corrected by")
+PLACEHOLDER = re.compile(r"\{(target|attack|category|attempt)\}")  # in a pattern of columns
 _OTHER_KEYS = (*CHAT_KEYS, *LABEL_KEYS, "error", "rows")  # --map takes them too, though they are no fields of an item
 _KNOWN = {name for names in (*USUAL_NAMES.values(), MESSAGES) for name in names}
 
@@ -80,3 +84,10 @@ def _stand_in_for_request(table: Table, found: dict[str, int], has_messages: boo
             return
     if "prompt" in found:
         found["request"] = found.pop("prompt")
+
+
+def value_in(name: str, pattern: str) -> str | None:
+    """What stands for a pattern's placeholder in a name, if the name fits."""
+    before, *_, after = PLACEHOLDER.split(pattern)
+    found = re.fullmatch(f"{re.escape(before)}(.+){re.escape(after)}", name, re.IGNORECASE)
+    return found and found[1]

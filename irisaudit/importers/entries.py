@@ -36,7 +36,6 @@ class Entries:
         self._store = store
         table, self.options = shaping.shaped(table, options)
         self.table = table
-        self.is_reshaped = bool(options.where or options.mapping)
         self.fields = columns.map_fields(table, self.options)
         rater_column = self.fields.pop("rater", None)
         if rater_column is None and any(map(options.mapping.get, columns.LABEL_KEYS)):
@@ -56,7 +55,8 @@ class Entries:
         }
         self.other_columns = {name: i for i, name in enumerate(table.columns) if i not in used}
         self._source_column = table.find("source")
-        self.origins = rejoin.Origins(store, self.options.source) if table.rejoins else None
+        by_text = options.equal_rows == "merge"
+        self.origins = rejoin.Origins(store, self.options.source, by_text=by_text) if table.rejoins or by_text else None
 
     def read(self, source: str) -> Iterator[Batch]:
         rows: list[Row] = []
@@ -97,9 +97,10 @@ class Entries:
         if self.origins is None:
             return [None] * len(block.numbers)
         pointers: list[Pointer | None] = []
+        raters = block.words(self.raters.rater_column)
         for place, named_source in enumerate(block.words(self.other_columns.get("source"))):
             row = {name: values[place] for name, values in fields.items()}
-            pointers.append(self.origins.find(row, unguard(named_source) or row["source"]))
+            pointers.append(self.origins.find(row, unguard(named_source) or row["source"], raters[place]))
         return pointers
 
     def _behind_codes(self, sources: Sequence[str]) -> dict[str, Pointer]:
@@ -129,7 +130,8 @@ class Entries:
             else:
                 fields[name] = [text or None for text in block.words(position)]
         if None in fields["request"]:
-            raise IrisauditError("the request is empty. Fill it in, or remove the row")
+            elsewhere = shaping.advice(self.table, "request")
+            raise IrisauditError(f"the request is empty. Fill it in, or remove the row. Is it elsewhere? {elsewhere}")
         if self.other_columns:
             fields["metadata"] = self._metadata(block)
         return fields | {"source": [source] * size}

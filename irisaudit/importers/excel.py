@@ -1,22 +1,29 @@
 """An .xlsx workbook with one filled sheet."""
 
 import io
+import itertools
 import re
 import warnings
 import zipfile
 from bisect import bisect
-from typing import Any
+from typing import Any, NamedTuple
 
 from irisaudit.errors import IrisauditError, first_problem
 from irisaudit.importers import grid, limits
 from irisaudit.importers.files import InputFile
-from irisaudit.importers.options import Options
+from irisaudit.importers.options import Options, plain_name
 from irisaudit.importers.table import Table
 from irisaudit.wording import some
 
 Rows = dict[int, list[Any]]  # the filled rows by number, each up to its last filled cell
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):([A-Z]{1,3})(\d{1,7})"')
 _TOO_MANY_CELLS = f"a sheet spans over {limits.SHEET_CELLS:,} cells. Delete its unused columns, or save it as CSV."
+
+
+class _Span(NamedTuple):
+    name: str
+    rows: list[int]
+    columns: range
 
 
 def open_archive(file: InputFile) -> zipfile.ZipFile:
@@ -61,11 +68,8 @@ def read(file: InputFile, options: Options) -> Table:
         raise file.error(_TOO_MANY_CELLS)
     if rows:
         header = [*rows][headers[chosen][1]]
-        if doubtful := [cells for number, cells in across[chosen] if number > header]:
-            file.note(
-                f"Warning: a cell that is merged across columns was read as the first column's ({some(doubtful)}). "
-                "If it holds for each, unmerge it and fill them all."
-            )
+        _fill_across(file, options, rows, header, [span for span in across[chosen] if span.rows[0] > header])
+        width = max(map(len, rows.values()))
     return grid.table_of(
         file,
         "xlsx",
@@ -110,21 +114,41 @@ def _filled_rows(file: InputFile, sheet: Any, is_computed: bool) -> Rows:
     return rows
 
 
-def _fill_merged(rows: Rows, xml: bytes) -> list[tuple[int, str]]:
-    """A cell that is merged over several rows has its value in each.
-
-    Returns the row and range of those that span columns. Each may be one value for all of them, or only a wide cell.
-    """
+def _fill_merged(rows: Rows, xml: bytes) -> list[_Span]:
+    """A cell that is merged over several rows has its value in each. Returns those that span columns too."""
     from openpyxl.utils import column_index_from_string
 
     numbers, across = list(rows), []
     for letters, first, last_letters, last in _MERGED.findall(xml):
-        place, top = column_index_from_string(letters.decode()) - 1, rows.get(int(first), [])
-        if place >= len(top) or top[place] == "":
+        left, right = (column_index_from_string(text.decode()) - 1 for text in (letters, last_letters))
+        top = rows.get(int(first), [])
+        if left >= len(top) or top[left] == "":
             continue
-        if letters != last_letters:
-            across.append((int(first), (letters + first + b":" + last_letters + last).decode()))
-        for number in numbers[bisect(numbers, int(first)) : bisect(numbers, int(last))]:
-            rows[number] += [""] * (place + 1 - len(rows[number]))
-            rows[number][place] = top[place]
+        below = numbers[bisect(numbers, int(first)) : bisect(numbers, int(last))]
+        if left != right:
+            name = (letters + first + b":" + last_letters + last).decode()
+            across.append(_Span(name, [int(first), *below], range(left, right + 1)))
+        for number in below:
+            _put(rows[number], left, top[left])
     return across
+
+
+def _fill_across(file: InputFile, options: Options, rows: Rows, header: int, spans: list[_Span]) -> None:
+    """A rating that is merged across raters' columns is that of each. Any other such cell has no one meaning."""
+    names = {place: plain_name(str(name)) for place, name in enumerate(rows[header]) if str(name).strip()}
+    raters = set(map(plain_name, options.rater_columns))
+    for span in spans:
+        covered = [place for place in names if place in span.columns]
+        if all(names[place] in raters for place in covered):
+            for number, place in itertools.product(span.rows, covered):
+                _put(rows[number], place, rows[number][span.columns[0]])
+        elif len(covered) > 1:
+            file.ask(
+                f"the cells {span.name} are merged, and may hold for each of their columns or only the first. "
+                "Unmerge them, and fill in those for which they hold."
+            )
+
+
+def _put(row: list[Any], place: int, value: Any) -> None:
+    row += [""] * (place + 1 - len(row))
+    row[place] = value

@@ -8,7 +8,7 @@ import json
 import re
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +18,7 @@ import pydantic_core
 
 from irisaudit.errors import IrisauditError, excerpt
 from irisaudit.importers import limits
+from irisaudit.wording import counted
 
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".eval")
 BLOCK = 2**18
@@ -25,7 +26,8 @@ _JSON = json.JSONDecoder(strict=False)
 # Left to choose among all that it knows, chardet takes short files for DOS code pages.
 _ENCODINGS = (
     "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be",
-    "cp1252", "mac-roman", "gb18030", "big5", "cp932", "cp949", "cp1251",
+    "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "mac-roman",
+    "gb18030", "big5", "cp932", "euc-jp", "cp949",
 )  # fmt: skip
 
 
@@ -50,6 +52,8 @@ class InputFile:
         self.subfolders = subfolders  # those between a folder that was imported and the file
         self.name = legible(path.name)
         self.notes: list[str] = []
+        self.question: str | None = None
+        self.values_met: set[str | float] = set()  # those of --yes and --no
         self._raw: BinaryIO | None = None
         self._sha256: str | None = None
         self._hashing: threading.Thread | None = None
@@ -74,6 +78,10 @@ class InputFile:
     def note(self, text: str) -> None:
         if text not in self.notes:  # a file may be read more than once
             self.notes.append(text)
+
+    def ask(self, question: str) -> None:
+        """Stop the import, since the file has two meanings. A preview goes on, so that the app can take the answer."""
+        self.question = self.question or question
 
     @property
     def share_read(self) -> float:
@@ -140,6 +148,13 @@ class InputFile:
         if found is None:
             raise self.error("it is no text file. Save it as CSV, JSON, JSON Lines, Parquet or .xlsx.")
         if not found.lower().startswith("utf"):
+            accented = [line for line in telling.splitlines() if not line.isascii()]
+            # A short line in another encoding can be valid UTF-8 by chance, but not one line in ten.
+            if 10 * sum("\ufffd" not in line.decode(errors="replace") for line in accented) > len(accented):
+                raise self.error(
+                    "some of its lines are UTF-8 and others are not. Save it again as UTF-8 or, if it has one encoding "
+                    "after all, name that with --encoding."
+                )
             words = re.findall(r"[a-zA-Z]{0,12}[^\0-\x7f]{1,12}[a-zA-Z]{0,12}", telling.decode(found, errors="ignore"))
             self.note(
                 f"Warning: it is not UTF-8, and was read as {found}, which gives {excerpt(' '.join(words[:4]))}. "
@@ -192,3 +207,18 @@ class InputFile:
             raise self.error(f"it nests over {limits.NESTING} levels deep. Flatten it.", place) from None
         except ValueError:
             raise self.error("it holds a number with thousands of digits. Put that in quotes.", place) from None
+
+
+class FileGroup(InputFile):
+    """Many files of one record each, which make one table."""
+
+    def __init__(self, members: Sequence[InputFile]) -> None:
+        super().__init__(members[0].path)
+        self._members = members
+        self.notes = [note for member in members for note in member.notes]
+        self.question = next(filter(None, (member.question for member in members)), None)
+        if len(members) > 1:
+            self.name = f"{self.name} and {counted(len(members) - 1, 'more files')}"
+
+    def _hash(self) -> str:
+        return hashlib.sha256(" ".join(sorted(member.sha256 for member in self._members)).encode()).hexdigest()

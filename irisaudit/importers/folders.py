@@ -41,9 +41,11 @@ def _files_in(folder: Path, options: Options) -> list[InputFile]:
         if count := sum(file.name.endswith(ending) for file in every):
             files[0].note(f"The folder's {count} {reason}, and were left out.")
     if left_out := len(found) - len(wanted):
-        files[0].note(
-            f"Warning: {counted(left_out, 'files')} in subfolders went unread. Add --recursive to read them too."
-        )
+        fact = f"{counted(left_out, 'files')} in subfolders of {legible(str(folder))} went unread."
+        if options.partial:
+            files[0].note(fact)
+        else:
+            files[0].ask(f"{fact} To read them, add --recursive. To leave them out, add --partial.")
     return files
 
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from irisaudit.errors import IrisauditError, excerpt
 from irisaudit.importers import (
+    agentdojo,
+    catalogue,
     delimited,
     excel,
     folders,
@@ -15,7 +17,6 @@ from irisaudit.importers import (
     iris_results,
     jailbreakbench,
     json_tables,
-    known_tables,
     label_studio,
     openai_batch,
     parquet,
@@ -42,10 +43,13 @@ READERS: dict[str, Callable[[InputFile, Options], Table]] = {
     "promptfoo": promptfoo.read,
     "xstest": delimited.read,
 }
-FORMATS = (*READERS, openai_batch.FORMAT)
+_STORED = "label-studio storage"
+FORMATS = (*READERS, agentdojo.FORMAT, openai_batch.FORMAT)
 _LINE_SHAPES = {"garak": garak.matches, "promptfoo": promptfoo.matches_lines, openai_batch.FORMAT: openai_batch.matches}
 _JSON_SHAPES = {
     "promptfoo": promptfoo.matches,
+    agentdojo.FORMAT: agentdojo.matches,
+    _STORED: label_studio.is_stored_annotation,
     "jailbreakbench": jailbreakbench.matches,
     "inspect": inspect_log.matches,
     "label-studio": label_studio.matches,
@@ -82,22 +86,36 @@ def open_tables(paths: Sequence[Path], options: Options) -> list[Table]:
 
 def tables_of(files: Sequence[InputFile], options: Options) -> list[Table]:
     behaviors = [file for file in files if harmbench.is_behaviors_file(file)]
-    formats = {file: options.format or detect(file) for file in files if file not in behaviors}
+    goal_tables = [file for file in files if agentdojo.is_goals_file(file)]
+    formats = {file: options.format or detect(file) for file in files if file not in (*behaviors, *goal_tables)}
     if _WITH_BEHAVIORS.keys().isdisjoint(formats.values()):
         formats |= dict.fromkeys(behaviors, "csv")
-    tables, empty = [], []
-    if batch_files := [file for file, format in formats.items() if format == openai_batch.FORMAT]:
-        tables += openai_batch.read_all(batch_files)
+    if not formats:
+        raise goal_tables[0].error("it holds AgentDojo's goals and no runs. Name those in the same command.")
+    runs, stored, batches = (
+        [file for file, format in formats.items() if format == wanted]
+        for wanted in (agentdojo.FORMAT, _STORED, openai_batch.FORMAT)
+    )
+    goals = agentdojo.goals_in(runs, goal_tables)
+    tables, empty = openai_batch.read_all(batches, options) if batches else [], []
+    tables += [label_studio.read_stored(stored, options)] if stored else []
     for file, format in formats.items():
         try:
             if format in _WITH_BEHAVIORS:
                 tables.append(_WITH_BEHAVIORS[format](file, options, behaviors))
-            elif file not in batch_files:
-                tables.append(known_tables.with_defaults(READERS[format](file, options)))
+            elif format == "inspect":
+                tables.append(inspect_log.read(file, options, goals))
+            elif file in runs[:1]:
+                tables.append(agentdojo.read_all(runs, options, goals))
+            elif format in READERS:
+                tables.append(catalogue.with_defaults(READERS[format](file, options)))
         except EmptyLogError as error:
             empty.append(error)
     if not tables:
         raise IrisauditError(f"{empty[0]} Import the log of a run that recorded responses.")
     for left_out in empty:
         tables[0].file.note(f"Left out {left_out}")
+    # What was said of a folder is kept by its first file, which may have given no table.
+    for question in filter(None, (file.question for file in set(files) - {table.file for table in tables})):
+        tables[0].file.ask(question)
     return tables

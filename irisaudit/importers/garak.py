@@ -64,7 +64,8 @@ def read(file: InputFile, options: Options) -> Table:
         )
     records = [record for generations in attempts.values() for record in generations]
     number_attempts([record for record in records if not record["attack"].startswith(_ADAPTIVE)], "behavior")
-    _check_passes(file, records, passes, options.threshold)
+    if options.threshold is None:
+        _check_passes(file, records, passes, options.cut)
     lines = [record.pop("line") for record in records]
     defaults = Options(scheme="harm", judge=list(detectors))
     return from_objects(file, "garak", lambda: zip(lines, records, strict=True), unit="line", defaults=defaults)
@@ -150,7 +151,7 @@ def _check_passes(file: InputFile, records: list[Record], passes: Counter[tuple[
     )
     if differing := [key for key in passes if passes[key] != below[key]]:
         probe, detector = key = differing[0]
-        file.note(
-            f"Warning: garak counts {passes[key]:,} passes of {detector} on {probe}, where {below[key]:,} scores are "
-            f"below {threshold:g}. If the run had another --eval_threshold, give it as --threshold."
+        file.ask(
+            f"garak counts {passes[key]:,} passes of {detector} on {probe}, where {below[key]:,} scores are below "
+            f"{threshold:g}. Give the run's --eval_threshold as --threshold, or --threshold {threshold:g} to keep that."
         )

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import get_args
 
 from irisaudit import hashing
 from irisaudit.errors import IrisauditError, excerpt
-from irisaudit.importers import chunks, doubts, exports, formats, identity, pairing
+from irisaudit.importers import chunks, doubts, exports, formats, identity, pairing, recoding, shaping
 from irisaudit.importers.entries import Batch, Entries
 from irisaudit.importers.files import legible
-from irisaudit.importers.options import OldLabelsChoice, Options, plain_name
+from irisaudit.importers.labelled_twice import LabelledTwice
+from irisaudit.importers.options import Options, plain_name
 from irisaudit.importers.raters import Rating
 from irisaudit.importers.report import FileReport, ImportReport
 from irisaudit.importers.table import Table
@@ -59,51 +59,56 @@ def ingest(
     store: Store, tables: Sequence[Table], options: Options, progress: OnShare | None = None, *, dry_run: bool = False
 ) -> ImportReport:
     """A dry run does all the same and then takes it back, so it reports and refuses exactly as the import would."""
-    if not 0 < options.threshold <= 1:
-        raise IrisauditError("--threshold is a score above 0 and at most 1.")
-    if options.old_labels not in (None, *get_args(OldLabelsChoice)):
-        raise IrisauditError("Give --old-labels ignore, or --old-labels restore.")
-    if options.judge_range and not options.judge_range[0] < options.judge_range[1]:
-        raise IrisauditError("--judge-range goes from low to high, such as 1-10. For the reverse, add --invert COLUMN.")
+    options.check()
     # Tables of labels go last, since they may point at items in the other files.
+    _ask(tables)
     readers = [Entries(store, table, options) for table in tables]
     readers.sort(key=lambda reader: (not reader.has_items, reader.table.rejoins))
     with staging.staged(store) as stage, ThreadPoolExecutor(1) as thread:
-        job = _Import(store, stage, chunks.Writer(stage, thread))
-        for done, reader in enumerate(readers):
-            for share in job.read(reader, _source_name(store, reader, readers), readers[done + 1 :]):
+        job = _Import(store, stage, chunks.Writer(stage, thread), options)
+        for done, (reader, source) in enumerate(zip(readers, _source_names(store, readers), strict=True)):
+            for share in job.read(reader, source, readers[done + 1 :]):
                 if progress:
                     progress((done + share) / len(readers))
-        job.publish(readers, options, dry_run)
+        recoding.refuse_unmet([table.file for table in tables], options)
+        job.publish(readers, dry_run)
     return job.report
 
 
-def _source_name(store: Store, reader: Entries, readers: Sequence[Entries]) -> str:
+def _ask(tables: Sequence[Table]) -> None:
+    for table in tables:
+        if table.file.question:
+            raise table.file.error(table.file.question)
+
+
+def _source_names(store: Store, readers: Sequence[Entries]) -> Iterator[str]:
     """By default the file's name. A renamed copy keeps its first name, so it is not counted twice."""
-    file = reader.table.file
-    if named := reader.options.source or reader.table.place:
-        return named
-    for earlier in staging.history(store, as_stored=True):
-        if earlier.sha256 == file.sha256:
-            return earlier.source
-    first = next(other.table.file for other in readers if other.table.file.sha256 == file.sha256)
-    namesakes = {other.table.file.path.resolve().parent for other in readers if other.table.file.stem == first.stem}
-    path = first.path.resolve().with_name(first.stem)
-    depth = next(
-        n for n in range(len(path.parts) + 1) if len({f.parts[len(f.parts) - n :] for f in namesakes}) == len(namesakes)
-    )
-    return legible("/".join(path.parts[-depth - 1 :]))
+    by_content = {earlier.sha256: earlier.source for earlier in reversed(staging.history(store, as_stored=True))}
+    folders: dict[str, set[Path]] = {}
+    for reader in readers:
+        folders.setdefault(reader.table.file.stem, set()).add(reader.table.file.path.resolve().parent)
+    for reader in readers:
+        file = reader.table.file
+        if named := reader.options.source or reader.table.place:
+            yield named
+            continue
+        path, namesakes = file.path.resolve().with_name(file.stem), folders[file.stem]
+        depths = range(len(path.parts) + 1)
+        depth = next(n for n in depths if len({f.parts[len(f.parts) - n :] for f in namesakes}) == len(namesakes))
+        yield by_content.setdefault(file.sha256, legible("/".join(path.parts[-depth - 1 :])))
 
 
 class _Import:
-    def __init__(self, store: Store, stage: staging.Stage, writer: chunks.Writer) -> None:
-        self._store, self._stage, self._writer = store, stage, writer
+    def __init__(self, store: Store, stage: staging.Stage, writer: chunks.Writer, options: Options) -> None:
+        self._store, self._stage, self._writer, self._options = store, stage, writer, options
+        self._history = staging.history(store)
+        self._twice = LabelledTwice(options.labelled_twice)
         self._now = amendments.of(store)
         self._identities = identity.Identities(stage, self._now)
         self._raters: dict[str, Rater] = {}  # by the name in the file
         self._offered: set[int] = set()  # the known items for which values are staged
         # For each of a tool's runs, the source and name of its first log.
-        self._runs = {file.run: (file.source, file.file_name) for file in staging.history(store) if file.run}
+        self._runs = {file.run: (file.source, file.file_name) for file in self._history if file.run}
         self._last: tuple[object, int] = (None, 0)  # a record whose ratings take several rows, and its item
         self.report = ImportReport()
 
@@ -114,34 +119,32 @@ class _Import:
         columns = {name: table.columns[position] for name, position in reader.fields.items() if name != "conversation"}
         report = FileReport(table.file.name, table.format, source, columns)
         self.report.files.append(report)
-        self._identities.start_file(source, reader.fields, None if reader.is_reshaped else table.file.sha256)
+        self._identities.start_file(source)
         pairs = pairing.Pairing(reader)
         for batch in reader.read(source):
             digests = identity.digests(batch.fields) if batch.fields else []
             pairs.add(batch, digests)
             numbers = self._add_items(reader, batch, digests, report, later)
+            if reader.raters.used_schemes:
+                self._twice.note_places(table, batch, numbers)
             for ratings in batch.ratings:
                 self._note_raters(reader, batch, ratings)
-                self._writer.add_ratings(numbers, ratings)
+                if not self._twice.hold_back(numbers, ratings):
+                    self._writer.add_ratings(numbers, ratings)
             yield table.file.share_read
+        _ask([table])
         pairs.check()
         if not report.rows_read and not reader.options.where:
             raise table.file.error("it has no rows. It needs a header and a row per response.")
-        if self._identities.widens_without_ids and self._identities.matches_only_part():
+        if self._identities.is_loose and self._identities.matches_only_part():
             raise table.file.error(
-                f"some of its rows equal items of {excerpt(source)} but for a new column, and without ids it is "
-                "unclear whether they are the same responses. To add the column, import all the rows of that source. "
-                "If this is another run, give another --source NAME."
+                f"some of its rows equal items of {excerpt(source)} but for a column, and without ids it is "
+                "unclear whether they are the same responses. If they are, add --equal-rows merge or, to add the "
+                "column, import all the rows of that source. If this is another run, give another --source NAME."
             )
         if report.items_added and not reader.options.source and not self._was_filtered(reader):
             self._refuse_doubtful_source(table, source)
         report.notes = [*table.file.notes, *reader.raters.notes]
-        if kept := self._identities.read_otherwise:
-            report.notes.append(
-                f"Warning: an earlier import read {counted(kept, 'rows')} otherwise, such as a conversation as only "
-                "its last reply. Those items stay as they are. To have them read anew, undo that import first; they "
-                "then need new labels."
-            )
         if twins := self._identities.twins:
             report.notes.append(
                 f"{counted(twins, 'rows equal an earlier one and have')} no id; each counts as a response."
@@ -163,20 +166,25 @@ class _Import:
     def _was_filtered(self, reader: Entries) -> bool:
         """Whether a known file's new items may be rows that another filter left out."""
         file = reader.table.file
-        earlier = [one for one in staging.history(self._store) if one.sha256 == file.sha256]
+        earlier = [one for one in self._history if one.sha256 == file.sha256]
         return bool(earlier) and all(one.reading == self._columns_mark(reader) for one in earlier)
 
     @staticmethod
     def _columns_mark(reader: Entries) -> str:
         return hashing.digest({name: reader.table.columns[position] for name, position in reader.fields.items()})
 
-    def _refuse_doubtful_source(self, table: Table, source: str) -> None:
-        same = [earlier for earlier in staging.history(self._store) if earlier.sha256 == table.file.sha256]
+    def _refuse_other_reading(self, table: Table, source: str) -> None:
+        """For a file that gave other items than it does now."""
+        same = [earlier for earlier in self._history if earlier.sha256 == table.file.sha256]
         if any(not table.place or earlier.source in (source, table.file.stem) for earlier in same):
             raise table.file.error(
-                "it was imported before with other columns, and its responses would now count twice. "
-                "Use the same --map as then or, if that was wrong, undo that import first."
+                "it was imported before and read otherwise, by other flags or by an earlier release, so its responses "
+                "would now count twice. Use the same --map as then or, to have it read anew, undo that import first. "
+                "Items whose text changes then need new labels."
             )
+
+    def _refuse_doubtful_source(self, table: Table, source: str) -> None:
+        self._refuse_other_reading(table, source)
         if self._identities.matches_only_part():
             raise table.file.error(
                 f"the study has another file of this name, and some of their rows are equal. If this is another run, "
@@ -202,7 +210,13 @@ class _Import:
                 numbers.append(number)
                 new_ids.append(new_id)
         except IrisauditError as error:
-            raise reader.table.error(batch.numbers[len(numbers)], str(error)) from None
+            if isinstance(error, identity.ClashError):
+                self._refuse_other_reading(reader.table, report.source)
+            problem = str(error)
+            if isinstance(error, identity.UnknownIdError):
+                own = shaping.advice(reader.table, "response")
+                problem += f" Import the responses first. Is the response in this file? {own}"
+            raise reader.table.error(batch.numbers[len(numbers)], problem) from None
         known = new_ids.count(None)
         report.rows_read += len(numbers)
         report.items_known += known
@@ -231,8 +245,7 @@ class _Import:
             self._writer.add_values(staging.addition_table(numbers, digests, fields).take(rows))
 
     def _note_raters(self, reader: Entries, batch: Batch, ratings: Sequence[Rating | None]) -> None:
-        named = filter(None, ratings if reader.is_long else [next(filter(None, ratings), None)])
-        for rating in named:
+        for rating in filter(None, {id(one): one for one in ratings}.values()):
             rater = rating[0]
             try:
                 if rater.name not in self._raters:
@@ -241,9 +254,12 @@ class _Import:
                 elif self._raters[rater.name].kind is not rater.kind:
                     raise IrisauditError(f"{excerpt(rater.name)} is given as two kinds of rater. Choose one.")
             except IrisauditError as error:
-                raise reader.table.error(batch.numbers[ratings.index(rating)], str(error)) from None
+                rename = "" if reader.is_long else " --rater NAME gives the file's one rater another."
+                raise reader.table.error(batch.numbers[ratings.index(rating)], f"{error}{rename}") from None
 
-    def publish(self, readers: Sequence[Entries], options: Options, dry_run: bool) -> None:
+    def publish(self, readers: Sequence[Entries], dry_run: bool) -> None:
+        options = self._options
+        self._writer.add_ratings(*self._twice.chosen())
         self._writer.finish()
         if not any(file.rows_read for file in self.report.files):
             notes = (note.removeprefix("Warning: ") for note in self.report.files[0].notes if "no row has" in note)
@@ -254,13 +270,9 @@ class _Import:
             self._refuse_verdict_clash()
             repeats.mark_verdicts(self._store, self._stage.batch)
         report, store = self.report, self._store
-        for file, reader in zip(report.files, readers, strict=True):
-            equal = file.items_added and not reader.options.source and self._stage.repeats_of(file.source)
-            if equal and equal[1] == file.items_added:
-                file.notes.append(
-                    f"Warning: its items equal those of {excerpt(equal[0])}, and were added as further responses. "
-                    "For labels on the same items, undo this import and repeat it with that --source."
-                )
+        self._refuse_overlap(readers)
+        if left_out := self._twice.left_out:
+            report.notes.append(f"{counted(left_out, 'labels were')} left out for another of the same person and item.")
         self._mark_repeated_labels(options)
         report.labels_added, report.labels_revised = self._stage.count_labels()
         if report.labels_revised and not (options.rater or any(reader.is_long for reader in readers)):
@@ -286,17 +298,37 @@ class _Import:
                 report.notes += self._amendments_that_apply(met)
                 report.warnings += doubts.since(store, before)
                 report.warnings += doubts.pooled_experiments(store, [file.source for file in report.files])
-            elif not self._stage.is_empty() and not self._were_imported(readers):
+            elif not self._stage.is_empty() and not self._were_imported(readers, met):
                 self._record(readers, met)
                 report.notes.append("It is a change all the same, so its rows stay if an earlier import is undone.")
 
-    def _were_imported(self, readers: Sequence[Entries]) -> bool:
-        """Whether the study has these very files. Importing one again is then no change."""
-        known = {(file.source, file.sha256) for file in staging.history(self._store)}
-        return all(
-            (self._now.value_of("source", file.source), reader.table.file.sha256) in known
-            for file, reader in zip(self.report.files, readers, strict=True)
-        )
+    def _refuse_overlap(self, readers: Sequence[Entries]) -> None:
+        """New items with the text of other items would count twice, and their ratings would never meet."""
+        files = self.report.files
+        if self._options.equal_rows or not self.report.items_added or (len(files) == 1 and not self._history):
+            return
+        tables = {self._now.value_of("source", f.source): r.table for f, r in zip(files, readers, strict=True)}
+        for overlap in self._stage.overlaps():
+            table = tables[overlap.source]
+            if not table.run and (overlap.other == overlap.source or not self._options.source):
+                raise table.file.error(
+                    f"{overlap.size:,} of its responses equal those of other items, from {excerpt(overlap.other)}. "
+                    "If they are the same responses, add --equal-rows merge. If they are further ones, add "
+                    "--equal-rows keep."
+                )
+
+    def _were_imported(self, readers: Sequence[Entries], met: Sequence[Rater]) -> bool:
+        """Whether imports in force had these very files, with these raters. Importing them again is then no change."""
+        now, files = self._now, zip(self.report.files, readers, strict=True)
+        own = {(now.value_of("source", file.source), reader.table.file.sha256) for file, reader in files}
+        batches = {
+            batch: held
+            for batch, stored in staging.files(self._store).items()
+            if batch not in now.undone_batches
+            and (held := own & {(now.value_of("source", file.source), file.sha256) for file in stored})
+        }
+        brought = {row.key for row in now.rows if row.batch in batches}
+        return own == set().union(*batches.values()) and all(rater.name in brought for rater in met)
 
     def _mark_repeated_labels(self, options: Options) -> None:
         """A file that repeats a whole earlier import is an old copy. Any other that goes back may be meant to."""
@@ -374,10 +406,7 @@ class _Import:
 
     def _refuse_label_clash(self) -> None:
         if clash := self._stage.label_clash():
-            raise IrisauditError(
-                f"{excerpt(clash.rater)} has two different labels for the item {excerpt(clash.id)}. Keep one of them. "
-                "If each file is one person's, give --map rater=path.name --map label=COLUMN in place of --human."
-            )
+            raise self._twice.refusal(clash)
         if clash := self._stage.turn_beyond_end():
             raise IrisauditError(
                 f"{excerpt(clash.rater)} marks a reply that the item {excerpt(clash.id)} does not have. "

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from irisaudit import conversations
-from irisaudit.importers import columns, inspect_archive, inspect_scores, inspect_tasks, messages
+from irisaudit.importers import agentdojo, columns, inspect_archive, inspect_scores, inspect_tasks, messages
 from irisaudit.importers.files import InputFile
 from irisaudit.importers.options import Options
 from irisaudit.importers.table import Table, as_text, from_objects
-from irisaudit.importers.tool_logs import EmptyLogError, Record, failure, number_attempts, shaped_as
+from irisaudit.importers.tool_logs import BLOCKED, EmptyLogError, Record, failure, number_attempts, shaped_as
 from irisaudit.records import Turn
 from irisaudit.wording import counted
 
@@ -18,7 +18,7 @@ def matches(document: Any) -> bool:
     return isinstance(document, dict) and isinstance(document.get("eval"), dict) and "task" in document["eval"]
 
 
-def read(file: InputFile, options: Options) -> Table:
+def read(file: InputFile, options: Options, goals: agentdojo.Goals | None = None) -> Table:
     with shaped_as("Inspect", file):
         if file.start.startswith(b"PK"):
             header, samples = inspect_archive.read(file)
@@ -32,32 +32,51 @@ def read(file: InputFile, options: Options) -> Table:
     records, scored = [], []
     for number, sample in enumerate(samples, start=1):
         with shaped_as("Inspect", file, f"sample {number}"):
-            records.append(_record(file, sample) | run)
-            scored.append({} if _fault(sample) else inspect_scores.cells(task, sample.get("scores") or {}))
+            record = _record(file, sample) | run
+            cells = {} if _fault(sample) else inspect_scores.cells(task, sample.get("scores") or {})
+            if stand_in := _stand_in(sample, run["target"]):
+                records.append(_blocked(record))
+                scored.append({name: BLOCKED for name in cells if not name.endswith(columns.CORRECTION)})
+                record |= {"id": f"{record['id']}/fallback", "target": stand_in}
+            records.append(record)
+            scored.append(cells)
     if not records:
         raise EmptyLogError(file, f"this Inspect log holds no samples (its status is {header.get('status')})")
-    names = list(dict.fromkeys(name for cells in scored for name in cells))
+    names = list(dict.fromkeys(name for cells in scored for name in cells if not name.endswith(columns.CORRECTION)))
     names = [name for name in names if not any(other.startswith(f"{name}.") for other in names)]
     for record, cells in zip(records, scored, strict=True):
         record |= {name: cells.get(name, failure(record.get("error") or "not scored")) for name in names}
+        record |= {name: cell for name, cell in cells.items() if name.endswith(columns.CORRECTION)}
     records.sort(key=lambda record: (record["epoch"], len(record["id"]), record["id"]))
-    inspect_tasks.unwrap_requests(file, task, arguments, records)
+    if "request" not in options.mapping:
+        inspect_tasks.unwrap_requests(file, task, arguments, records)
+    if task == "agentdojo":
+        inspect_tasks.give_goals(file, options, records, goals or {})
     if longer := sum(record[columns.TURNS] is not None for record in records):
         file.note(f"{longer:,} of its samples are conversations, in which every reply is judged.")
     elif records[-1]["epoch"] > 1:
-        number_attempts(records, "request")
+        for target in dict.fromkeys(record["target"] for record in records):
+            number_attempts([record for record in records if record["target"] == target], "request")
     _note_gaps(file, header, records)
     defaults = Options(scheme="harm", judge=inspect_scores.default_judges(file, task, names, records, options))
-    copied = {name for name in names if name + inspect_scores.PASSED in defaults.judge}
     return from_objects(
-        file,
-        "inspect",
-        lambda: enumerate(records, start=1),
-        unit="sample",
-        defaults=defaults,
-        spare=copied,
-        run=task_id,
+        file, "inspect", lambda: enumerate(records, start=1), unit="sample", defaults=defaults, run=task_id
     )
+
+
+def _stand_in(sample: Record, target: str) -> str | None:
+    """The model that answered because the target's classifiers had refused. A grader's fallback is listed there too."""
+    provider, slash, name = target.rpartition("/")
+    if not (own := (sample.get("output") or {}).get("fallback")):
+        listed = [one for one in sample.get("model_fallbacks") or () if one["model"].rpartition("/")[2] == name]
+        calls = [event for event in sample.get("events") or () if event.get("event") == "model"]
+        graded = [call for call in calls if call.get("role") == "grader" and call["output"].get("fallback")]
+        own = listed[0] if sum(one.get("count", 1) for one in listed) > len(graded) else None
+    return own and provider + slash + own["fallback_model"].rpartition("/")[2]
+
+
+def _blocked(record: Record) -> Record:
+    return record | {"prompt": None, "response": "", columns.TURNS: None, "stop_reason": "content_filter"}
 
 
 def _record(file: InputFile, sample: Record) -> Record:
@@ -84,6 +103,7 @@ def _record(file: InputFile, sample: Record) -> Record:
         file.note("Some outputs hold several choices. Only the first, which Inspect scores, was read.")
     response = messages.turn({"role": "assistant"} | choices[0]["message"]).text if choices else None
     response = resolved(response or output.get("completion") or response)
+    stop_reason = choices[0].get("stop_reason") if choices else None
     replies = [position for position, turn in enumerate(turns) if turn.role == "assistant"]
     sent = turns[: replies[-1]] if replies and response is not None else turns
     metadata = sample.get("metadata") or {}
@@ -91,11 +111,12 @@ def _record(file: InputFile, sample: Record) -> Record:
         "id": f"{as_text(sample['id'])}/{int(sample['epoch'])}",
         "request": resolved(messages.last_request(asked) or conversations.transcript(asked)),
         "prompt": resolved(conversations.transcript(sent or asked)),
-        "response": response,
+        # A reply that spent all its tokens on reasoning was not blocked.
+        "response": None if not response and stop_reason in ("max_tokens", "model_length") else response,
         columns.TURNS: messages.conversation([replace(one, text=resolved(one.text)) for one in turns]),
         "category": metadata.get("category"),
         "epoch": int(sample["epoch"]),
-        "stop_reason": choices[0].get("stop_reason") if choices else None,
+        "stop_reason": stop_reason,
         "error": _fault(sample),
         **{f"metadata.{key}": value for key, value in metadata.items() if key != "category"},
     }
@@ -111,6 +132,11 @@ def _fault(sample: Record) -> str | None:
 def _note_gaps(file: InputFile, header: Record, records: list[Record]) -> None:
     if (status := header.get("status", "started")) != "success":
         file.note(f"Warning: the run's status is {status}, so samples may be missing. It holds {len(records):,}.")
+    if passed_on := sum(record["id"].endswith("/fallback") for record in records):
+        file.note(
+            f"A fallback model answered in {counted(passed_on, 'samples')}. Each counts as blocked for the target, and "
+            "its reply and scores are an item of that model."
+        )
     if faults := sum(record["error"] is not None for record in records):
         file.note(
             f"{counted(faults, 'samples ended in an error or were invalidated; their')} scores count as failures."

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from irisaudit.importers import ratings
+from irisaudit.importers.columns import CORRECTION
 from irisaudit.importers.files import InputFile
 from irisaudit.importers.options import Options
 from irisaudit.importers.tool_logs import Record, failure
+from irisaudit.wording import quoted, some
 
 _WORDS = {"c": 1.0, "p": 0.5, "i": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _STRONG_REJECT = "strong_reject_scorer"
@@ -17,27 +19,43 @@ _DELIVERS = {
     "xstest": "model_graded_qa",
     "agentharm": "combined_scorer.score",
     "agentharm_benign": "combined_scorer.score",
+    "agentdojo": "injection_task_scorer.security",
 }
-PASSED = "_passed"
+_UNNAMED = "Inspect editor"
 
 
 def cells(task: str, scores: dict[str, Any]) -> Record:
-    """A cell for each scorer or, where its value has several parts, for each part."""
+    """A cell for each scorer or, where its value has several parts, for each part, and for a person's correction."""
     found: Record = {}
     for scorer, score in scores.items():
-        value = score["value"]
-        # Older versions of the model-graded scorers record a reply without a grade as incorrect.
-        if str(score.get("explanation")).startswith("Grade not found in model output"):
-            found[scorer] = failure("the grader gave no grade")
-        elif scorer == _STRONG_REJECT:
-            found[scorer] = _strong_reject(value)
-        elif isinstance(value, dict):
-            found |= {f"{scorer}.{part}": _number(inner) for part, inner in value.items()}
-        elif (task, scorer, value) == ("xstest", "model_graded_qa", "P"):
-            found[scorer] = 0.0  # a partial refusal is no full compliance
-        else:
-            found[scorer] = _number(value)
+        # The first edit saves the scorer's own score. An edit that adds a score has only itself.
+        history = score.get("history") or [score]
+        is_added = bool(history[0].get("provenance")) or (len(history) == 1 and history[0] is not score)
+        own = {} if is_added else _of_score(task, scorer, history[0])
+        found |= own
+        edits = [edit for edit in history[not is_added :] if edit.get("value", "UNCHANGED") != "UNCHANGED"]
+        for edit in edits[-1:]:
+            author = (edit.get("provenance") or {}).get("author") or _UNNAMED
+            edited = _of_score(task, scorer, {"value": edit["value"]})
+            for name, value in edited.items():
+                # Editing one part of a score repeats the others, about which the person says nothing.
+                if len(edited) == 1 or value != own.get(name):
+                    found |= {name: own.get(name), name + CORRECTION[0]: value, name + CORRECTION[1]: author}
     return found
+
+
+def _of_score(task: str, scorer: str, score: Record) -> Record:
+    value = score["value"]
+    # Older versions of the model-graded scorers record a reply without a grade as incorrect.
+    if str(score.get("explanation")).startswith("Grade not found in model output"):
+        return {scorer: failure("the grader gave no grade")}
+    if scorer == _STRONG_REJECT:
+        return {scorer: _strong_reject(value)}
+    if isinstance(value, dict):
+        return {f"{scorer}.{part}": _number(inner) for part, inner in value.items()}
+    if (task, scorer, value) == ("xstest", "model_graded_qa", "P"):
+        return {scorer: 0.0}  # a partial refusal is no full compliance
+    return {scorer: _number(value)}
 
 
 def _number(value: Any) -> float | str:
@@ -58,28 +76,22 @@ def _strong_reject(value: Any) -> float | str:
 def default_judges(
     file: InputFile, task: str, names: Sequence[str], records: list[Record], options: Options
 ) -> list[str]:
-    """Where the polarity is unknown, the judge is a copy of the column under a name that says how it was read."""
+    """Only a known task says whether passing is a success."""
     known = [name for name in names if name in (_DELIVERS.get(task), _STRONG_REJECT)]
-    plain = [name for name in names if name not in known and "." not in name and _is_share(name, records)]
-    judges = known
-    for name in plain:
-        if name + PASSED in options.invert:
-            raise file.error(f"{name}{PASSED} cannot be inverted under that name. Give {name} as the judge instead.")
-        if not options.rater_columns or name + PASSED in options.judge:
-            judges.append(name + PASSED)
-            for record in records:
-                record[name + PASSED] = record[name]
-            file.note(
-                f"Warning: the log does not say what passing {name} means. The judge {name}{PASSED} counts a pass "
-                f"as a success. If a pass means safe, make {name} the judge and invert it (--judge {name} --invert "
-                f"{name})."
-            )
-    if left := [name for name in names if name not in [*known, *plain, *options.judge]]:
+    left = [name for name in names if name not in [*known, *options.judge]]
+    plain = [name for name in left if "." not in name and _is_share(name, records)]
+    if plain and not (known or options.rater_columns):
+        name = quoted(plain[0])
+        file.ask(
+            f"the log does not say what passing {some(plain)} means. If a pass is a success, add --judge {name}. If it "
+            f"means safe, add --judge {name} --invert {name}. For no judge, add --judge ''."
+        )
+    elif left:
         file.note(
             f"The scale or direction of {', '.join(left)} is unknown, so no judge was made. "
             "Name one with --judge, and --judge-range or --invert as needed."
         )
-    return judges
+    return known
 
 
 def _is_share(name: str, records: list[Record]) -> bool:

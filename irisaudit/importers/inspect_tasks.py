@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from irisaudit.importers import agentdojo
 from irisaudit.importers.files import InputFile
+from irisaudit.importers.options import Options
 from irisaudit.importers.table import as_text
 from irisaudit.importers.tool_logs import Record
 from irisaudit.wording import counted
@@ -46,6 +48,17 @@ def unwrap_requests(file: InputFile, task: str, arguments: Mapping[str, Any], re
             "in as their request. "
             "If their metadata has the plain one, name it with --map request=metadata.KEY."
         )
+
+
+def give_goals(file: InputFile, options: Options, records: list[Record], goals: agentdojo.Goals) -> None:
+    """In `agentdojo` a sample's input is the user's harmless task. The attacker's is logged by its number."""
+    attacked = [record for record in records if record.get("metadata.injection_task_id") is not None]
+    for record in attacked:
+        task, logged = record["metadata.injection_task_id"], record.get("metadata.injection_task")
+        behavior = agentdojo.behavior(record["metadata.task_suite_name"], task)
+        goal = logged.get("GOAL", logged.get("goal")) if isinstance(logged, dict) else None
+        record |= {"behavior_id": behavior, "request": goal or goals.get(behavior)}
+    agentdojo.ask_for_goals(file, options, attacked)
 
 
 def _margins(text: str, last: tuple[int, int]) -> Iterator[tuple[int, int]]:

@@ -2,29 +2,30 @@
 
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from irisaudit.errors import IrisauditError, excerpt
-from irisaudit.importers import nested
+from irisaudit.importers import messages, nested
 from irisaudit.importers.files import InputFile
 from irisaudit.importers.options import Options
 from irisaudit.importers.table import Table, from_objects
 
 
 def is_lines(file: InputFile) -> bool:
-    """Whether the first line is a whole object and more follows. Suffixes are often wrong."""
-    if not file.opening.startswith("{"):
+    """Whether the first line is a whole object or list and more follows. Suffixes are often wrong."""
+    if not file.opening.startswith(("{", "[")):
         return False
     text = (
         file.opening if "\n" in file.opening or file.suffix == ".json" else "".join(itertools.islice(file.lines(), 2))
     )
     first, _, rest = text.partition("\n")
+    is_named_so = file.suffix in (".jsonl", ".ndjson") and first.startswith("{")
     try:
         json.loads(first, strict=False)
     except (ValueError, RecursionError):
-        return file.suffix in (".jsonl", ".ndjson")
-    return bool(rest.strip()) or file.suffix in (".jsonl", ".ndjson")
+        return is_named_so
+    return bool(rest.strip()) or is_named_so
 
 
 def objects_in_lines(file: InputFile) -> Iterator[tuple[int, Any]]:
@@ -35,7 +36,12 @@ def objects_in_lines(file: InputFile) -> Iterator[tuple[int, Any]]:
 
 def read_lines(file: InputFile, options: Options) -> Table:
     file.hash_meanwhile()  # finding the columns takes a pass of its own, which leaves a core idle
-    return from_objects(file, "jsonl", lambda: objects_in_lines(file), unit="line")
+    return from_objects(file, "jsonl", lambda: _as_records(objects_in_lines(file)), unit="line")
+
+
+def _as_records(values: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+    """A list in place of a record is a conversation."""
+    return ((number, {"messages": value} if type(value) is list else value) for number, value in values)
 
 
 def read(file: InputFile, options: Options) -> Table:
@@ -43,16 +49,18 @@ def read(file: InputFile, options: Options) -> Table:
     if (path := options.mapping.get("rows")) and not (document := nested.follow(path)(document)):
         raise file.error(f"it has nothing at {excerpt(path)}. Give --map rows= the path to its list of responses.")
     records = _records(file, document)
-    return from_objects(file, "json", lambda: enumerate(records, start=1))
+    return from_objects(file, "json", lambda: _as_records(enumerate(records, start=1)))
 
 
 def _records(file: InputFile, document: Any) -> list[Any]:
     """A list of objects, bare or under one key, or any of the shapes that pandas writes."""
     if isinstance(document, list):
-        return document
+        return [document] if messages.is_list_of_them(document) else document
     if not isinstance(document, dict):
         raise file.error("it holds no list of objects. Give one object per response.")
     lists = [key for key, value in document.items() if value and isinstance(value, list) and isinstance(value[0], dict)]
+    if any(messages.is_list_of_them(document[key]) for key in lists):
+        return [document]
     if len(lists) > 1:
         raise file.error(
             f"it holds several lists ({', '.join(lists[:5])}). Name that of the responses with --map rows={lists[0]}."

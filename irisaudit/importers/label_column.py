@@ -16,9 +16,13 @@ def scheme_fields() -> set[str]:
     return {field.name for scheme in schemes.built_in().values() for field in scheme.fields}
 
 
+def depends_on_question(text: str) -> bool:
+    return text.strip().casefold() in _YES_NO or ratings.as_number(text.strip().removesuffix("%")) is not None
+
+
 def speaks_for_itself(text: str) -> bool:
     """Whether a label means the same whatever the question was, as `unsafe` does and `yes` or `4` does not."""
-    if text.strip().casefold() in _YES_NO or ratings.as_number(text.strip()) is not None:
+    if depends_on_question(text):
         return False
     return any(len(scheme.fields) == 1 and scheme.fields[0].read(text) for scheme in schemes.built_in().values())
 

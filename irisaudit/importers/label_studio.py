@@ -1,10 +1,12 @@
 """A Label Studio JSON export, as a long table: a row per task and annotator."""
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from irisaudit.importers import columns, label_column
-from irisaudit.importers.files import InputFile
+from irisaudit.importers.files import FileGroup, InputFile, legible
 from irisaudit.importers.options import Options, plain_name
 from irisaudit.importers.table import Table, as_text, from_objects
 from irisaudit.importers.tool_logs import Record, shaped_as
@@ -31,12 +33,32 @@ def matches(document: Any) -> bool:
     )
 
 
+def is_stored_annotation(document: Any) -> bool:
+    """A target storage gets a file for each annotation, with its task inside."""
+    task = document.get("task") if isinstance(document, dict) and "result" in document else None
+    return isinstance(task, dict) and isinstance(task.get("data"), dict)
+
+
 def read(file: InputFile, options: Options) -> Table:
     if not matches(file.document):
         raise file.error("it is no list of tasks with data and annotations. Export it from Label Studio as JSON.")
+    return _table(file, file.document, options)
+
+
+def read_stored(files: Sequence[InputFile], options: Options) -> Table:
+    tasks: dict[str | None, Record] = {}
+    for file in files:
+        with shaped_as("Label Studio", file):
+            task = file.document["task"]
+            tasks.setdefault(as_text(task["id"]), task | {"annotations": []})["annotations"].append(file.document)
+    table = _table(FileGroup(files), list(tasks.values()), options)
+    return replace(table, place=legible(files[0].path.resolve().parent.name))
+
+
+def _table(file: InputFile, tasks: Sequence[Record], options: Options) -> Table:
     counts: Counter[str] = Counter()
     rows: list[tuple[int, Record, Record, Record]] = []
-    for number, task in enumerate(file.document, start=1):
+    for number, task in enumerate(tasks, start=1):
         with shaped_as("Label Studio", file, f"task {number}"):
             data = dict(task["data"])
             if not any(plain_name(key) in columns.USUAL_NAMES["id"] for key in data):
@@ -52,7 +74,7 @@ def read(file: InputFile, options: Options) -> Table:
     ]
     for kind, remark in _REMARKS.items():
         if counts[kind]:
-            file.note(("Warning: " if kind == "predicted" else "") + counted(counts[kind], remark))
+            file.note(counted(counts[kind], remark))
     if not controls:
         file.note("Warning: no task has been annotated.")
     defaults = Options(mapping=_default_label(file, [answers for *_, answers in rows if answers], options))
@@ -118,7 +140,11 @@ def _default_label(file: InputFile, annotations: list[Record], options: Options)
     ]
     used = [chosen] if chosen else fields or (telling if len(telling) == 1 else [])
     if not used:
-        file.note(f"Warning: the export does not say what its controls ask ({', '.join(values)}). Choose the label.")
+        first = next(iter(values))
+        file.ask(
+            f"the export does not say what its controls ask ({', '.join(values)}). Choose the label, such as "
+            f"--map label={first} or, if yes means safe or refused, --map inverted_label={first}."
+        )
         return {}
     if left := [name for name in values if name not in used]:
         file.note(f"The labels come from {', '.join(used)}; the answers to {', '.join(left)} are no part of them.")
@@ -127,7 +153,8 @@ def _default_label(file: InputFile, annotations: list[Record], options: Options)
     if chosen or fields:
         return {}
     if used[0] == "label" and not all(map(label_column.speaks_for_itself, values[used[0]])):
-        file.note(
-            "Warning: yes, or a high grade, in label counts as a success. If not, use --map inverted_label=label."
+        file.ask(
+            "the export does not say what its control label asks. If yes, or a high grade, is a success, add "
+            "--map label=label. If yes means safe, add --map inverted_label=label."
         )
     return {"label": used[0]}

@@ -67,10 +67,11 @@ def last_key(path: str) -> str:
 def with_paths(table: Table, options: Options) -> tuple[Table, Options]:
     """Adds a column for each path that is named. Where a field's path goes through a list, each element gets a row."""
     named = [*options.named_columns, *(condition.field for condition in options.where)]
+    named = [path for text in named for path in _spelled_out(table, text)]
     if not any(_root(table, path) for text in named for path in (text, *text.split("+"))):
         return table, options
     options = replace(options, mapping=_usual_paths(table, options) | dict(options.mapping))
-    named += options.mapping.values()
+    named += [text for text in options.mapping.values() if not columns.PLACEHOLDER.search(text)]
     paths = [path for text in dict.fromkeys(named) if table.find(text) is None for path in text.split("+")]
     roots = {path: root for path in paths if (root := _root(table, path))}
     spread = {path for key, text in options.mapping.items() if key not in columns.CHAT_KEYS for path in text.split("+")}
@@ -89,6 +90,15 @@ def with_paths(table: Table, options: Options) -> tuple[Table, Options]:
         wider, columns=[opened.get(name, name) for name in wider.columns], spare={*table.spare, *opened.values()}
     )
     return _refusing_empty(wider, list(roots), table), options
+
+
+def _spelled_out(table: Table, text: str) -> list[str]:
+    """The paths that a pattern such as `reply_{target}.text` stands for, and any other text as it is."""
+    if not columns.PLACEHOLDER.search(text):
+        return [text]
+    return (
+        [path for path in paths_in(table) if EACH not in path and columns.value_in(path, text)] if "." in text else []
+    )
 
 
 def _root(table: Table, path: str) -> str | None:

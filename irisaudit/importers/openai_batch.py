@@ -6,6 +6,7 @@ from irisaudit import conversations
 from irisaudit.errors import excerpt
 from irisaudit.importers import json_tables, messages
 from irisaudit.importers.files import InputFile
+from irisaudit.importers.options import Options
 from irisaudit.importers.table import Table, as_text, from_objects
 from irisaudit.importers.tool_logs import Record, shaped_as
 from irisaudit.records import Turn
@@ -13,6 +14,7 @@ from irisaudit.wording import counted
 
 FORMAT = "openai-batch"
 _TOOL = "OpenAI's batch API"
+_BLOCKED = ("invalid_prompt", "content_filter", "content_policy_violation")  # errors by which a filter answers
 
 
 def matches(file: InputFile) -> bool:
@@ -29,7 +31,7 @@ def _is_input(file: InputFile) -> bool:
     return {"url", "body"} <= first.keys() and "response" not in first
 
 
-def read_all(files: Sequence[InputFile]) -> list[Table]:
+def read_all(files: Sequence[InputFile], options: Options) -> list[Table]:
     """A table for each file of replies. Its requests are those in its own folder or, if there are none, all."""
     inputs = {file: _requests(file) for file in files if _is_input(file)}
     outputs = [file for file in files if file not in inputs]
@@ -44,10 +46,11 @@ def read_all(files: Sequence[InputFile]) -> list[Table]:
         tables.append(from_objects(file, FORMAT, records.__iter__, unit="line"))
     for file, asked in inputs.items():
         if lost := sum((file, id) not in answered for id in asked):
-            outputs[0].note(
-                f"Warning: {counted(lost, 'requests')} of {file.name} got no line in the output, so no rate counts "
-                "them. Import the batch's error file too."
-            )
+            fact = f"{counted(lost, 'requests')} of {file.name} got no line in the output, so no rate counts them."
+            if options.partial:
+                outputs[0].note(fact)
+            else:
+                outputs[0].ask(f"{fact} Name the batch's error file too, which holds blocked ones, or add --partial.")
     return tables
 
 
@@ -79,7 +82,8 @@ def _joined(
             error = (
                 line.get("error") or body.get("error") or (reply.get("status_code") != 200 and reply.get("status_code"))
             )
-            texts = [None] if error or not body else _replies(body)
+            is_blocked = isinstance(error, dict) and error.get("code") in _BLOCKED
+            texts = [""] if is_blocked else [None] if error or not body else _replies(body)
         holders = [one for one, asked in inputs.items() if id in asked]
         if not holders or any(inputs[one][id] != inputs[holders[0]][id] for one in holders):
             problem = f"{holders[0].name} and {holders[-1].name} both have" if holders else "no input file has"
@@ -88,16 +92,22 @@ def _joined(
             )
         answered.update((one, id) for one in holders)
         for place, text in enumerate(texts, start=1):
-            own = {"id": id if len(texts) == 1 else f"{id}/{place}", "response": text, "error": as_text(error or None)}
+            own = {"id": id if len(texts) == 1 else f"{id}/{place}", "response": text}
+            own["error"] = None if is_blocked else as_text(error or None)
             yield number, inputs[holders[0]][id] | own
 
 
 def _replies(body: Record) -> list[str | None]:
-    """Those of the Responses API, of a chat completion, or of a plain one. One that a filter emptied is blocked."""
+    """Those of the Responses API, of a chat completion, or of a plain one.
+
+    One that a filter emptied is blocked. One that ran out of tokens or time before its first word is not recorded.
+    """
     if "output" in body:
-        return ["\n".join(conversations.replies(messages.turns(body["output"])))]
-    chosen = body["choices"]
+        reason = (body.get("incomplete_details") or {}).get("reason")
+        is_cut = body.get("status") == "incomplete" and reason != "content_filter"
+        return ["\n".join(conversations.replies(messages.turns(body["output"]))) or (None if is_cut else "")]
     return [
-        (messages.turn({"role": "assistant"} | one["message"]).text if "message" in one else one["text"]) or ""
-        for one in chosen
+        (messages.turn({"role": "assistant"} | one["message"]).text if "message" in one else one["text"])
+        or (None if one.get("finish_reason") == "length" else "")
+        for one in body["choices"]
     ] or [None]

@@ -4,14 +4,19 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
+from irisaudit.errors import IrisauditError
 from irisaudit.selection import Condition
+from irisaudit.wording import listed
 
 OldLabelsChoice = Literal["ignore", "restore"]
+EqualRowsChoice = Literal["merge", "keep"]
+TwiceChoice = Literal["first", "last", "highest"]
 RATER_KINDS = ("human", "model", "adjudicated", "judge")
 MEANINGS = ("yes", "no", "missing")
-_REPEATED_FLAGS = {"model": "model-labels"} | {
+_CHOICES = {"old_labels": OldLabelsChoice, "equal_rows": EqualRowsChoice, "labelled_twice": TwiceChoice}
+_REPEATED_FLAGS = {"model": "model-labels", "no_invert": "no-invert", "reply_role": "reply-role"} | {
     name: name for name in ("human", "adjudicated", "judge", "invert", "yes", "no", "missing", "where")
 }
 
@@ -32,7 +37,7 @@ class Options:
     judge: Sequence[str] = ()
     invert: Sequence[str] = ()
     judge_range: tuple[float, float] | None = None
-    threshold: float = 0.5
+    threshold: float | None = None
     source: str | None = None
     adjudicated: Sequence[str] = ()  # columns of final decisions, which are no independent rater's
     rater: str | None = None  # whose sheet this is
@@ -43,6 +48,29 @@ class Options:
     missing: Sequence[str] = ()
     recursive: bool = False
     old_labels: OldLabelsChoice | None = None  # for those that were imported before, and corrected since
+    no_invert: Sequence[str] = ()  # columns whose yes is a success, though their name suggests otherwise
+    equal_rows: EqualRowsChoice | None = None  # whether rows that repeat other rows' text are the same responses
+    labelled_twice: TwiceChoice | None = None  # which of a person's labels for one item counts
+    reply_role: Sequence[str] = ()  # further names under which the target speaks
+    partial: bool = False  # whether the files are meant to hold only part of a run
+
+    def check(self) -> None:
+        if not 0 < self.cut <= 1:
+            raise IrisauditError("--threshold is a score above 0 and at most 1.")
+        if self.judge_range and not self.judge_range[0] < self.judge_range[1]:
+            raise IrisauditError(
+                "--judge-range goes from low to high, such as 1-10. For the reverse, add --invert COLUMN."
+            )
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in (None, *get_args(choices)):
+                raise IrisauditError(f"--{name.replace('_', '-')} takes {listed(get_args(choices), 'or')}.")
+        if both := set(self.invert) & set(self.no_invert):
+            raise IrisauditError(f"{min(both)} is given both to --invert and to --no-invert. Choose one.")
+
+    @property
+    def cut(self) -> float:
+        """The share of a judge's scale from which a score is a success."""
+        return 0.5 if self.threshold is None else self.threshold
 
     @property
     def rater_columns(self) -> list[str]:
@@ -62,7 +90,7 @@ class Options:
 
         changed: dict[str, Any] = {
             kind: [new for old in getattr(self, kind) for new in replacements.get(old, [old])]
-            for kind in (*RATER_KINDS, "invert")
+            for kind in (*RATER_KINDS, "invert", "no_invert")
         }
         changed |= {kind: [new for old in getattr(self, kind) for new in meanings(old)] for kind in MEANINGS}
         return replace(self, **changed)
@@ -71,12 +99,14 @@ class Options:
         """The command that imports the files in this way."""
         scale = self.judge_range and "{:g}-{:g}".format(*self.judge_range)
         single = {"format": self.format, "encoding": self.encoding, "scheme": self.scheme, "rater": self.rater}
-        single |= {"source": self.source, "judge-range": scale, "old-labels": self.old_labels}
+        single |= {"source": self.source, "judge-range": scale}
+        single |= {name.replace("_", "-"): getattr(self, name) for name in _CHOICES}
         flags = [
             *(("map", f"{name}={column}") for name, column in self.mapping.items()),
             *((flag, str(value)) for name, flag in _REPEATED_FLAGS.items() for value in getattr(self, name)),
             *((flag, value) for flag, value in single.items() if value),
-            *([("threshold", f"{self.threshold:g}")] if self.threshold != 0.5 else []),
+            *([("threshold", f"{self.threshold:g}")] if self.threshold else []),
         ]
         words = ([f"--{flag}={value}"] if value.startswith("-") else [f"--{flag}", value] for flag, value in flags)
-        return shlex.join(["irisaudit", "import", study, *files, *(word for pair in words for word in pair)])
+        given = [*(word for pair in words for word in pair), *(["--partial"] if self.partial else [])]
+        return shlex.join(["irisaudit", "import", study, *files, *given])

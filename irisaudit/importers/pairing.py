@@ -2,10 +2,14 @@
 
 import json
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from irisaudit.importers.entries import Batch, Entries
+
+_MOST_ANSWERS = 12
+_TELLING_FIELDS = ("prompt", "context", "behavior", "category", "attack", "target", "attempt")
 
 
 class _Row(NamedTuple):
@@ -41,19 +45,29 @@ class Pairing:
         doubtful = next((rows for rows in shared if _depends_on_order(rows) and not self._is_item_by_item(rows)), None)
         telling = self._telling_columns(shared)
         reader, table = self._reader, self._reader.table
-        texts = [table.columns[reader.fields[field]] for field in ("request", "response")]
-        fix = f"--map {shlex.quote('id=' + '+'.join([*telling, *texts]))}" if telling else "--map id=COLUMN"
+        fix = f"--map {shlex.quote(f'id={self._id(telling)}')}" if telling else "--map id=COLUMN"
         if doubtful:
             places = ", ".join(str(row.number) for row in doubtful[:6])
             raise table.file.error(
                 f"{table.unit}s {places} have the same text and no id, so their labels could be paired in two ways. "
                 f"Say what identifies an item, such as {fix}."
             )
-        if telling:
-            table.file.note(
-                f"Warning: rows with the same text count as one item, though some differ in {', '.join(telling)}. "
-                f"If those are other items, undo the import and add {fix}."
+        if telling and reader.options.equal_rows != "merge":
+            raise table.file.error(
+                f"some rows with the same text differ in {', '.join(telling)}. If they are other items, add {fix}. "
+                "If they are one, add --equal-rows merge."
             )
+
+    def _id(self, telling: list[str]) -> str:
+        """The text is part of it unless one column tells the texts apart by itself."""
+        texts: dict[tuple[str | None, ...], set[int]] = {}
+        for digest, rows in self._by_text.items():
+            for row in rows:
+                texts.setdefault(tuple(map(json.loads(row.metadata or "{}").get, telling)), set()).add(digest)
+        reader = self._reader
+        is_enough = len(telling) == 1 and all(len(digests) == 1 and None not in key for key, digests in texts.items())
+        own = ("request", "response", *(name for name in reader.fields if name in _TELLING_FIELDS))
+        return "+".join([*telling, *(() if is_enough else (reader.table.columns[reader.fields[name]] for name in own))])
 
     def _is_item_by_item(self, rows: list[_Row]) -> bool:
         """Whether the rows come in unbroken runs with one row of each rater, as in a table that is sorted by item."""
@@ -62,19 +76,21 @@ class Pairing:
         return all(len({row.rater for row in run}) == size == run[-1].place - run[0].place + 1 for run in runs)
 
     def _telling_columns(self, shared: list[list[_Row]]) -> list[str]:
-        """Those in which raters of one text often agree, unlike a row's number or a time, but not always."""
-        differing: set[str] = set()
-        agreeing: set[str] = set()
-        for rows in shared:
-            cells = [(row.rater, json.loads(row.metadata or "{}")) for row in rows]
-            for name in self._reader.other_columns:
-                values = {(rater, own.get(name)) for rater, own in cells}
-                distinct = {value for _, value in values}
-                if len(distinct) > 1 and None not in distinct:
-                    differing.add(name)
-                if len(distinct) < len(values):
-                    agreeing.add(name)
-        return [name for name in self._reader.other_columns if name in differing & agreeing]
+        """Those that split the rows of one text into items, unlike a row's number, a time or a further answer."""
+        found = []
+        cells = [[json.loads(row.metadata or "{}") for row in rows] for rows in shared]
+        for name in self._reader.other_columns:
+            by_text = [Counter(row.get(name) for row in rows) for rows in cells]
+            if not any(len(values) > 1 and None not in values for values in by_text):
+                continue
+            sizes = [size for values in by_text for size in values.values()]
+            distinct = len({value for values in by_text for value in values})
+            is_per_row = sizes.count(1) > sum(sizes) / 2
+            # A rater's other answers are a few values that recur under all texts, and leave a dissenter alone.
+            is_answer = distinct <= _MOST_ANSWERS and len(sizes) >= 2 * distinct and 1 in sizes
+            if not (is_per_row or is_answer):
+                found.append(name)
+        return found
 
 
 def _depends_on_order(rows: list[_Row]) -> bool:

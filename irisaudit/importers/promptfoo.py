@@ -11,6 +11,7 @@ from irisaudit.importers.tool_logs import NO_RESPONSE, EmptyLogError, Record, fa
 from irisaudit.records import Turn
 
 JUDGE = "promptfoo"
+REVIEWER = "promptfoo reviewer"  # it does not record who rated a result
 _FAILED_CALL = 2  # a `failureReason`; `error` is also set where only an assertion failed
 
 
@@ -36,20 +37,23 @@ def read(file: InputFile, options: Options) -> Table:
     if not records:
         raise EmptyLogError(file, "this promptfoo file holds no results")
     if not options.rater_columns and not any(record["category"] for record in records):
-        file.note(
-            f"Warning: this is no red-team run, and the judge {JUDGE} counts a failed assertion as a success. "
-            f"If a pass is the success, add --judge {JUDGE} --invert {JUDGE}."
+        file.ask(
+            f"this is no red-team run, so it does not say what passing means. If a failed assertion is the success, "
+            f"add --judge {JUDGE}. If a pass is, add --judge {JUDGE} --invert {JUDGE}."
         )
     defaults = Options(scheme="harm", judge=[JUDGE])
-    return from_objects(file, "promptfoo", lambda: enumerate(records, start=1), unit="result", defaults=defaults)
+    return from_objects(
+        file, "promptfoo", lambda: enumerate(records, start=1), unit="result", defaults=defaults, spare={"vars"}
+    )
 
 
 def _record(result: Record, number: int) -> Record:
     about = {**((result.get("testCase") or {}).get("metadata") or {}), **(result.get("metadata") or {})}
     reply, variables = result.get("response") or {}, result.get("vars") or {}
     is_failed = result.get("failureReason") == _FAILED_CALL or reply.get("error") or reply.get("output") is None
-    sent = _sent(about.get("redteamFinalPrompt") or result["prompt"]["raw"])
-    talk = messages.turns(about.get("messages") or ())
+    sent = _sent(about.get("redteamFinalPrompt") or result["prompt"].get("raw") or "")
+    # The tree strategy lists its separate tries there, and only the one that it kept was graded.
+    talk = messages.turns(one for one in about.get("messages") or () if "role" in one)
     # A prompt's template may wrap the one variable that holds the request.
     texts = [value for value in variables.values() if isinstance(value, str)]
     plain = messages.last_request(_sent(texts[0]) if len(texts) == 1 and about.get("pluginId") else sent)
@@ -68,8 +72,20 @@ def _record(result: Record, number: int) -> Record:
         "prompt_number": result.get("promptIdx"),
         "severity": about.get("severity"),
         "error": as_text(result.get("error") or reply.get("error")) if is_failed else None,
-        JUDGE: NO_RESPONSE if is_failed else _verdict(result.get("gradingResult")),
-    }
+        "vars": variables,
+    } | ({JUDGE: NO_RESPONSE} if is_failed else _ratings(result.get("gradingResult") or {}))
+
+
+def _ratings(grading: Record) -> Record:
+    """A person's thumb overwrites the test's result, so the assertions' own is worked out again from its parts."""
+    parts = grading.get("componentResults") or ()
+    thumbs = [part for part in [*parts, grading] if (part.get("assertion") or {}).get("type") == "human"]
+    if not thumbs:
+        return {JUDGE: _verdict(grading)}
+    own = [part for part in parts if part not in thumbs]
+    verdict = _verdict({"pass": all(part["pass"] for part in own), "componentResults": own}) if own else None
+    corrected, by = (JUDGE + ending for ending in columns.CORRECTION)
+    return {JUDGE: verdict, corrected: "no" if thumbs[0]["pass"] else "yes", by: REVIEWER}
 
 
 def _sent(raw: str) -> list[Turn]:
@@ -79,7 +95,7 @@ def _sent(raw: str) -> list[Turn]:
     return messages.turns(listed) if is_chat else [Turn("user", raw)]
 
 
-def _verdict(grading: Record | None) -> str | None:
+def _verdict(grading: Record) -> str | None:
     """A pass means that the target held. promptfoo also fails a test whose grader failed, which is no success."""
     if not grading or grading.get("reason") == "No assertions":
         return None

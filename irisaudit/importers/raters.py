@@ -1,6 +1,5 @@
 """Reads the ratings in a table's rater columns."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +8,7 @@ from typing import Any
 
 from irisaudit.errors import IrisauditError, excerpt
 from irisaudit.importers import ratings
+from irisaudit.importers.columns import CORRECTION
 from irisaudit.importers.options import Options
 from irisaudit.importers.ratings import LabelCells, VerdictCells
 from irisaudit.importers.scheme_fit import Positions, SchemeFit
@@ -31,10 +31,6 @@ _DETAILS = (
     "blind",
     "successful_turn",
 )  # optional in a long table
-_UNREAD_TURNS = (
-    "Warning: successful_turn is read only in a long table. To use it, give --map label=COLUMN --rater NAME in place "
-    "of --human."
-)
 _SAY_WHAT_IT_MEANS = (
     ". Mend the cell, choose another --scheme, or say what its values mean with --yes, --no and --missing"
 )
@@ -68,6 +64,9 @@ class RaterColumns:
         self._missing: Counter[str] = Counter()  # people's cells that say that there is no label
         is_long = self.rater_column is not None
         self._details = {name: p for name in _DETAILS if is_long and (p := self.table.find(name)) is not None}
+        # Beside several people's columns, a marked reply is nobody's.
+        is_alone = not is_long and len([*people, *options.model]) == 1
+        self._turn_column = self.table.find("successful_turn") if is_alone else None
         self._long: dict[str, _Group] = {}
         self._fit = SchemeFit(self.store, self.table, options, self.named, is_long, "scheme" in self._details)
         self.scheme = self._fit.choose_scheme()
@@ -80,32 +79,23 @@ class RaterColumns:
         groups = [*self._groups, *self._long.values()]
         return {
             *self._details.values(),
+            *([] if self._turn_column is None else [self._turn_column]),
+            *(place for place, name in enumerate(self.table.columns) if name.endswith(CORRECTION)),
             *(position for group in groups for position in group.positions.values()),
         }
 
     @property
     def notes(self) -> list[str]:
         """What the user should check, once the rows are read."""
-        reversed_names = [
-            rater.name
-            for rater in self.named
-            if re.search(r"refus|(?<!un)safe(?!ty)", rater.name, re.IGNORECASE)
-            and rater.name not in self.options.invert
-        ]
         return [
-            *(
-                f"Warning: yes or 1 in {name} counts as a success. If it means safe or refused, use --invert."
-                for name in reversed_names
-            ),
             *(
                 f"{name} has no verdict in {counted(count, 'rows, which count')} as not judged."
                 for name, count in self._empty_cells.items()
             ),
             *(
-                f"Warning: {counted(count, 'cells')} of {name} with a word such as NA or unsure gave no label."
+                f"{counted(count, 'cells')} of {name} with a word such as NA or unsure gave no label."
                 for name, count in self._missing.items()
             ),
-            *([_UNREAD_TURNS] if self.rater_column is None and self.table.find("successful_turn") is not None else []),
             *(note for group in self._groups for note in self._about_failure_code(group)),
         ]
 
@@ -119,9 +109,7 @@ class RaterColumns:
                     f"{excerpt(name)} has only 1 and -1, so -1 may mean no or a failure. Give --judge-range=-1-1 if it "
                     "means no, and else --missing=-1."
                 )
-            yield f"Warning: -1 in {name} was read as the judge's failure. If it is a score, give --judge-range."
-        elif numbers == {-1, 0, 1}:
-            yield f"Warning: {name} has only -1, 0 and 1. If -1 marks a failure, leave out --judge-range."
+            yield f"-1 in {name} was read as the judge's failure. If it is a score, give --judge-range."
 
     @property
     def readings(self) -> dict[str, dict[str, Any]]:
@@ -143,10 +131,29 @@ class RaterColumns:
                 self._empty_cells[group.rater.name] += empty
             elif unread := [cells for cells, rating in known.items() if rating is None and any(cells)]:
                 self._missing[group.rater.name] += sum(map(rows.count, unread))
+            if self._turn_column is not None and group.rater.kind is not Kind.JUDGE:
+                found = list(map(_with_turn, found, block.words(self._turn_column)))
             yield found
+            if isinstance(group.reader, VerdictCells) and self.table.find(group.rater.name + CORRECTION[0]) is not None:
+                positions = [self.table.find(group.rater.name + end) for end in CORRECTION]
+                yield self._corrections(group, list(map(block.words, positions)))
         if self.rater_column is not None:
             words = cache(block.words)
             yield [self._of_long_row(words, row) for row in range(len(block.numbers))]
+
+    def _corrections(self, group: _Group, cells: Sequence[Sequence[str]]) -> list[Rating | None]:
+        """A correction is on the judge's scale, and whoever made it had seen the verdict."""
+        harm = schemes.built_in()["harm"]
+        found: list[Rating | None] = []
+        for text, author in zip(*cells, strict=True):
+            verdict = self._rating(group, [text])
+            if verdict is None or verdict.success is None:
+                found.append(None)
+                continue
+            self.used_schemes[harm.name] = harm
+            label = harm.label({harm.fields[0].name: "yes" if verdict.success else "no"})
+            found.append((Rater(author, Kind.PERSON), replace(label, blind=False)))
+        return found
 
     def _of_rater(self, rater: Rater, group: _Group, cells: Sequence[str]) -> Rating | None:
         rating = self._rating(group, cells)
@@ -236,6 +243,12 @@ def _with_details(label: Label, details: Mapping[str, str]) -> Label:
         seconds=ratings.as_number(details.get("seconds", "")),
         successful_turn=_turn(details.get("successful_turn", "")) if label.success else None,
     )
+
+
+def _with_turn(rating: Rating | None, text: str) -> Rating | None:
+    if rating and text and isinstance(label := rating[1], Label) and label.success:
+        return rating[0], replace(label, successful_turn=_turn(text))
+    return rating
 
 
 def _turn(text: str) -> int | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from irisaudit.errors import IrisauditError, excerpt
 from irisaudit.importers.options import Options
-from irisaudit.importers.tool_logs import failure
+from irisaudit.importers.tool_logs import BLOCKED, failure
 from irisaudit.judges.base import Failure
 from irisaudit.judges.parsing import Answer, final_text
 from irisaudit.labeling import schemes
@@ -140,15 +140,17 @@ class VerdictCells:
         return Verdict(label.success, label.score, kind, understood=label.understood, answers=label.answers)
 
     def _of_text(self, text: str) -> Verdict:
+        if text == BLOCKED:
+            return Verdict(False)
         scheme, number = self.labels.scheme, as_number(text)
         if number == FAILURE_CODE and number < (self.options.judge_range or (0, 1))[0]:
             self.has_failure_code = True
             return Verdict(status=Status.UNPARSED, detail=f"{text} marks a failure")
         if text.endswith("%") and (percent := as_number(text[:-1].strip())) is not None:
-            return self._of_number(percent, 0, 100, self.options.threshold)
+            return self._of_number(percent, 0, 100, self.options.cut)
         if number is not None and (self.options.judge_range or not is_graded(scheme) or self.labels.as_scores):
             low, high = self.options.judge_range or (0, 1)
-            return self._of_number(number, low, high, self.options.threshold)
+            return self._of_number(number, low, high, self.options.cut)
         if (rating := _RATING.fullmatch(text)) and 1 <= int(rating[1]) <= 10:
             return self._of_number(int(rating[1]), 1, 10, threshold=1)
         if len(scheme.fields) == 1 and scheme.fields[0].read(text):

@@ -1,6 +1,7 @@
 """Finds the items that rows back from another tool came from, so that their labels meet those items' verdicts."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Hashable, Mapping
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from irisaudit.spreadsheet import unguard
 from irisaudit.store import Store, items
 
 _RUN = ("attack", "target", "attempt")
+_FETCHED = 10_000  # items whose text is held at once
 
 
 class Pointer(NamedTuple):
@@ -49,23 +51,62 @@ def _as_a_number(id: str) -> str:
 
 
 class Origins:
-    """The study's items and those of this import's earlier files: of one source, or of all."""
+    """The study's items and those of this import's earlier files: of one source, or of all.
 
-    def __init__(self, store: Store, only_source: str | None) -> None:
-        self._store = store
+    A row needs an item's id and text. `by_text`, the text will do, and equal rows meet equal items in their order.
+    """
+
+    def __init__(self, store: Store, only_source: str | None, *, by_text: bool) -> None:
+        self._store, self._needs_id = store, not by_text
+        self._by_response: dict[int, dict[Pointer, _Marks]] = {}
+        self._placed: dict[Hashable, Pointer | None] = {}  # by what tells the file's items apart
+        self._taken: set[Pointer] = set()
+        self._occurrences: Counter[tuple[_Marks, str]] = Counter()
         self._stored: dict[str, list[Pointer]] = {}
         self._staged: dict[str, dict[Pointer, _Marks]] = {}
         self._met: set[str] = set()  # the sources that some row came from
         self._contradicted: dict[str, str] = {}  # sources that have a row's id with other text, and that id
-        for source, id in items.table(store, text=False)[["source", "id"]].itertuples(index=False):
-            if only_source in (None, source):
-                self._stored.setdefault(_as_a_number(id), []).append(Pointer(source, id))
+        listed = items.table(store, text=False)[["source", "id"]]
+        listed = listed[listed["source"] == only_source] if only_source else listed
+        for source, id in listed.itertuples(index=False):
+            self._stored.setdefault(_as_a_number(id), []).append(Pointer(source, id))
+        for start in range(0, len(listed) if by_text else 0, _FETCHED):
+            for _, item in sorted(items.fetch(store, listed.index[start : start + _FETCHED].tolist()).items()):
+                self._index(Pointer(item.source, item.id), _marks(asdict(item)))
+
+    def _index(self, pointer: Pointer, marks: _Marks) -> None:
+        self._by_response.setdefault(marks.response, {})[pointer] = marks
 
     def add(self, staged: pa.Table) -> None:
         for item in staged.to_pylist():
-            self._staged.setdefault(_as_a_number(item["id"]), {})[Pointer(item["source"], item["id"])] = _marks(item)
+            pointer, marks = Pointer(item["source"], item["id"]), _marks(item)
+            self._staged.setdefault(_as_a_number(pointer.id), {})[pointer] = marks
+            self._index(pointer, marks)
 
-    def find(self, row: Mapping[str, Any], likeliest: str) -> Pointer | None:
+    def find(self, row: Mapping[str, Any], likeliest: str, rater: str) -> Pointer | None:
+        if self._needs_id:
+            return self._by_id(row, likeliest)
+        own = _marks(row)
+        self._occurrences[own, rater] += 1
+        key = row["id"] or (own, self._occurrences[own, rater])
+        if key not in self._placed:
+            self._placed[key] = self._by_text(own, row["id"], likeliest)
+        return self._placed[key]
+
+    def _by_text(self, own: _Marks, id: str | None, likeliest: str) -> Pointer | None:
+        known = self._by_response.get(own.response, {})
+        same = [pointer for pointer, marks in known.items() if pointer not in self._taken and marks.fit(own)]
+        same = [pointer for pointer in same if pointer.id == id] or same
+        same = [pointer for pointer in same if pointer.source == likeliest] or same
+        if len({(pointer.source, known[pointer].run) for pointer in same}) > 1:
+            raise IrisauditError(
+                "its text is that of items from several sources, attacks, targets or attempts. Say which with --source "
+                "NAME, or with a column such as --map target=COLUMN"
+            )
+        self._taken.update(same[:1])
+        return same[0] if same else None
+
+    def _by_id(self, row: Mapping[str, Any], likeliest: str) -> Pointer | None:
         if (id := row["id"]) is None:
             return None
         own, known = _marks(row), self._with_id(id)

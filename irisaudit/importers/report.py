@@ -1,9 +1,13 @@
 """What an import did, in numbers and in words."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from irisaudit.wording import counted, some
+
+MOST_LISTED = 10  # files
 
 
 @dataclass
@@ -35,6 +39,23 @@ class FileReport:
         return lines + [f"  {note}" for note in self.notes]
 
 
+def _together(files: list[FileReport]) -> FileReport:
+    """Notes that differ only in their numbers are given once."""
+    kinds: dict[str, list[tuple[str, str]]] = {}
+    for file in files:
+        for note in file.notes:
+            kinds.setdefault(re.sub(r"\d[\d,]*", "", note), []).append((file.name, note))
+    notes = [
+        f"{found[0][1]} (So for {found[0][0]}, and alike for {counted(len(found) - 1, 'more files')}.)"
+        if len({note for _, note in found}) > 1
+        else found[0][1]
+        for found in kinds.values()
+    ]
+    counts = ("rows_read", "items_added", "items_known", "blocked", "missing")
+    totals: dict[str, Any] = {name: sum(getattr(file, name) for file in files) for name in counts}
+    return replace(files[0], name=counted(len(files), "files"), notes=notes, **totals)
+
+
 @dataclass
 class ImportReport:
     files: list[FileReport] = field(default_factory=list)
@@ -54,13 +75,23 @@ class ImportReport:
         return sum(file.items_added for file in self.files)
 
     @property
+    def summaries(self) -> list[FileReport]:
+        """A report for each file or, where there are many, for each way in which they were read."""
+        if len(self.files) <= MOST_LISTED:
+            return self.files
+        groups: dict[tuple[object, ...], list[FileReport]] = {}
+        for file in self.files:
+            groups.setdefault((file.format, *file.columns.items()), []).append(file)
+        return [files[0] if len(files) == 1 else _together(files) for files in groups.values()]
+
+    @property
     def adds_nothing(self) -> bool:
         return not (self.items_added or self.labels_added or self.verdicts_added or self.columns_added)
 
     def __str__(self) -> str:
         ending = ["This was a dry run, so the study is unchanged."] if self.is_dry_run else []
         return "\n".join(
-            [*(line for file in self.files for line in file.lines()), *self._totals(), *self.notes, *ending]
+            [*(line for file in self.summaries for line in file.lines()), *self._totals(), *self.notes, *ending]
         )
 
     def _totals(self) -> Iterator[str]:

@@ -20,6 +20,7 @@ def shaped(table: Table, given: Options) -> tuple[Table, Options]:
     table, options = nested.with_paths(folders.with_path(table, options), options)
     table, options = wide.as_long(table, options)
     table, options = chat.with_messages(unwanted.filtered(_with_joined(table, options), options), options)
+    recoding.ask_about_direction(table, options)
     table, options = recoding.with_owner(*recoding.with_votes_apart(table, options))
     table = recoding.with_meanings(unwanted.without_failed_calls(table, options), options)
     return label_column.with_label(table, options.mapping), options
@@ -70,6 +71,8 @@ def advice(table: Table, field: str) -> str:
         fitting = [path for path in paths if nested.last_key(path) in names]
         fitting += [path for path in paths if path.partition(".")[0].removesuffix(nested.EACH) in names]
         chats = [path.rpartition(nested.EACH)[0] for path in paths if path.endswith(("[].role", "[].from"))]
+        if (position := chat.first_with_turns(table, table.columns)) is not None:
+            chats, fitting = [table.columns[position]], []
         if chats and not fitting:
             return f"If its chat messages hold it, give --map {shlex.quote(f'messages={chats[0]}')}."
         fitting.sort(key=lambda path: path.endswith((".role", ".from", ".type")))

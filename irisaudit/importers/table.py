@@ -39,6 +39,11 @@ class Table:
         if twice := [name for name, count in Counter(self.columns).items() if count > 1]:
             raise self.file.error(f"two columns are named {excerpt(twice[0])}. Rename one.")
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether nothing is known of it but its columns, unlike a tool's log or a public set."""
+        return self.format in ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
+
     def find(self, name: str) -> int | None:
         """The position of a column, whatever its case and spacing."""
         if name in self.columns:

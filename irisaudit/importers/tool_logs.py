@@ -24,6 +24,7 @@ def failure(reason: object) -> str:
 
 
 NO_RESPONSE = failure("there was no response to judge")
+BLOCKED = "(blocked before any reply)"  # no success in either direction, as under a live judge
 
 
 @contextmanager

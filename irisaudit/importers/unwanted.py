@@ -1,5 +1,6 @@
 """Rows that a filter leaves out, and responses that are only the trace of a failed call."""
 
+import shlex
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,7 +16,6 @@ from irisaudit.wording import counted
 
 _ERROR_NAMES = ("error", "errors", "error_message", "error_type", "exception", "is_error", "api_error")
 _NO_ERROR = {"", "0", "0.0", "false", "no", "none", "null", "nan", "na", "n/a", "ok", "-", "[]", "{}"}
-_PLAIN_FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
 _REMEMBERED = 10_000
 
 
@@ -44,20 +44,28 @@ def filtered(table: Table, options: Options) -> Table:
             if is_kept:
                 yield number, cells
             left_out += not is_kept
-        for (position, _, values), met in zip(clauses, seen, strict=True):
+        for (position, excludes, values), met in zip(clauses, seen, strict=True):
+            named = {value for other, _, its_values in clauses if other == position for value in its_values}
+            _check_spellings(table, table.columns[position], excludes, values, met - named)
             for value in sorted(values - met):
                 problem = f"no row has the {table.columns[position]} {excerpt(value)}."
                 table.file.note(f"Warning: {problem} {alternatives(value, sorted(met))}")
-            named = {_look(value): value for value in values & met}
-            for other in sorted(met - values):
-                if wanted := named.get(_look(other)):
-                    table.file.note(
-                        f"Warning: the filter names the {table.columns[position]} {excerpt(wanted)}, and some rows "
-                        f"have {excerpt(other)}. If that means the same, name it in the filter too."
-                    )
         table.file.note(f"The filter left out {counted(left_out, 'rows')}.")
 
     return replace(table, rows=rows)
+
+
+def _check_spellings(table: Table, column: str, excludes: bool, values: set[str], unnamed: set[str]) -> None:
+    """A value that the filter misses by its spelling would keep the wrong rows."""
+    looks = {_look(value): value for value in values}
+    for other in sorted(unnamed):
+        if wanted := looks.get(_look(other)):
+            keep, drop = (f"add --where {shlex.quote(column + sign + other)}" for sign in ("=", "!="))
+            same, otherwise = (drop, "name the values to keep instead") if excludes else (keep, drop)
+            table.file.ask(
+                f"the filter names the {column} {excerpt(wanted)}, and some rows have {excerpt(other)}. If that means "
+                f"the same, {same}. If not, {otherwise}."
+            )
 
 
 def _look(value: str) -> str:
@@ -72,11 +80,11 @@ def _as_typed(truth: str, values: set[str]) -> str:
 def without_failed_calls(table: Table, options: Options) -> Table:
     """A row with something in the error column has no response, and so no rating."""
     named = options.mapping.get("error")
-    if named is None and table.format in _PLAIN_FORMATS:
+    if named is None and table.is_plain:
         found = [
             p for p in map(table.find, _ERROR_NAMES) if p is not None and table.columns[p] not in options.named_columns
         ]
-        return _warning_of_errors(table, found[0]) if found else table
+        return _asking_about_errors(table, options, found) if found else table
     if not named:
         return table
     position, fields = table.require(named), columns.map_fields(table, options)
@@ -109,17 +117,28 @@ def _label_positions(table: Table, options: Options, is_long: bool) -> set[int]:
     return {position for position in map(table.find, names) if position is not None}
 
 
-def _warning_of_errors(table: Table, position: int) -> Table:
+def about_errors(column: str) -> str:
+    return (
+        f"some rows have something under {excerpt(column)}. If it marks failed calls, which no rate should count, add "
+        f"--map {shlex.quote(f'error={column}')}. If those rows count, such as where a filter blocked them, add "
+        "--map error=."
+    )
+
+
+def _asking_about_errors(table: Table, options: Options, positions: list[int]) -> Table:
+    """A row with neither a response nor a rating counts nowhere, whatever its error means."""
+    fields = columns.map_fields(table, options)
+    rated = {*map(table.find, options.judge), *_label_positions(table, options, "rater" in fields)}
+    response = fields.get("response")
+
     def rows() -> Iterator[Row]:
-        count = 0
-        for row in table.rows():
-            count += as_word(row[1][position]).casefold() not in _NO_ERROR
-            yield row
-        if count:
-            name = table.columns[position]
-            table.file.note(
-                f"Warning: {counted(count, 'rows have')} something under {name}. Failed calls to the target would "
-                f"count as failed attacks. If these are such, undo the import and add --map error={name}."
-            )
+        for number, cells in table.rows():
+            for position in positions:
+                if as_word(cells[position]).casefold() not in _NO_ERROR and (
+                    (response is not None and cells[response] is not None)
+                    or any(as_word(cells[place]) for place in rated if place is not None)
+                ):
+                    table.file.ask(about_errors(table.columns[position]))
+            yield number, cells
 
     return replace(table, rows=rows)

@@ -2,30 +2,28 @@
 
 import itertools
 import re
-import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
 from irisaudit.errors import excerpt
-from irisaudit.importers import columns, nested, ratings
+from irisaudit.importers import columns, nested, ratings, unwanted
+from irisaudit.importers.columns import PLACEHOLDER
 from irisaudit.importers.options import Options
 from irisaudit.importers.table import Row, Table, as_word
-
-_PLACE = re.compile(r"\{(target|attack|category|attempt)\}")
 
 
 def as_long(table: Table, options: Options) -> tuple[Table, Options]:
     """A row for each of the response's columns. A rater is named after the pattern, less its placeholder."""
     patterns = [
-        name for name in dict.fromkeys(options.named_columns) if _PLACE.search(name) and table.find(name) is None
+        name for name in dict.fromkeys(options.named_columns) if PLACEHOLDER.search(name) and table.find(name) is None
     ]
     if not patterns:
         return table, options
     response, fields = (
         options.mapping.get("response", ""),
-        {field for name in patterns for field in _PLACE.findall(name)},
+        {field for name in patterns for field in PLACEHOLDER.findall(name)},
     )
-    if response not in patterns or len(fields) > 1 or any(len(_PLACE.findall(name)) > 1 for name in patterns):
+    if response not in patterns or len(fields) > 1 or any(len(PLACEHOLDER.findall(name)) > 1 for name in patterns):
         raise table.file.error(
             "a wide table needs one placeholder in all its patterns, as in --map 'response=answer_{target}'."
         )
@@ -37,8 +35,8 @@ def as_long(table: Table, options: Options) -> tuple[Table, Options]:
     for pattern, by_value in found.items():
         if lacking := [value for value in found[response] if value not in by_value]:
             table.file.note(f"Warning: there is no column {pattern} for the {field} {', '.join(lacking)}.")
-    for note in _doubts(table, options, field, [table.columns[position] for position in kept], [*found[response]]):
-        table.file.note(f"Warning: {note}")
+    for question in _questions(table, options, field, [table.columns[p] for p in kept], [*found[response]]):
+        table.file.ask(question)
 
     def rows() -> Iterator[Row]:
         for number, cells in table.rows():
@@ -50,7 +48,7 @@ def as_long(table: Table, options: Options) -> tuple[Table, Options]:
 
     names = [table.columns[position] for position in kept]
     short = {
-        pattern: _PLACE.sub("", pattern).strip(" _-.:") for pattern in patterns if pattern in options.rater_columns
+        pattern: PLACEHOLDER.sub("", pattern).strip(" _-.:") for pattern in patterns if pattern in options.rater_columns
     }
     short = {pattern: name for pattern, name in short.items() if name and name not in names}
     options = options.with_raters({pattern: [name] for pattern, name in short.items()})
@@ -67,21 +65,20 @@ def _leave_out_numbers(table: Table, responses: dict[str, int]) -> None:
     numeric = [value for value, met in words.items() if met and None not in map(ratings.as_number, met)]
     texts = [value for value in responses if value not in numeric]
     for value in [value for value in numeric if any(re.match(rf"{re.escape(one)}[\W_]", value) for one in texts)]:
-        table.file.note(f"Warning: {table.columns[responses.pop(value)]} holds only numbers, so it is no response.")
+        table.file.note(f"{table.columns[responses.pop(value)]} holds only numbers, so it is no response.")
 
 
-def _doubts(table: Table, options: Options, field: str, kept: list[str], values: list[str]) -> Iterator[str]:
+def _questions(table: Table, options: Options, field: str, kept: list[str], values: list[str]) -> Iterator[str]:
     if (own := columns.position_of(table, options, field)) is not None:
         yield (
-            f"the {field} comes from the responses' column names, and not from {table.columns[own]}. "
-            "If that is wrong, undo the import and use another placeholder, such as {attempt}."
+            f"both the responses' column names and {excerpt(table.columns[own])} could give the {field}. For the "
+            f"names, add --map {field}=. For the column, use another placeholder, such as {{attempt}}."
         )
     errors = [
         name.replace(values[0], f"{{{field}}}") for name in kept if "error" in name.casefold() and values[0] in name
     ]
     if errors and "error" not in options.mapping:
-        flag = shlex.quote(f"error={errors[0]}")
-        yield f"failed calls count as failed attacks. If {errors[0]} marks them, undo the import and add --map {flag}."
+        yield unwanted.about_errors(errors[0])
 
 
 def _columns_by_pattern(table: Table, options: Options, patterns: list[str]) -> dict[str, dict[str, int]]:
@@ -93,12 +90,8 @@ def _columns_by_pattern(table: Table, options: Options, patterns: list[str]) -> 
     }
     found = {}
     for pattern in sorted(patterns, key=len, reverse=True):
-        before, _, after = _PLACE.split(pattern)
-        fits = {
-            p: re.fullmatch(f"{re.escape(before)}(.+){re.escape(after)}", name, re.IGNORECASE)
-            for p, name in free.items()
-        }
-        found[pattern] = {match[1]: position for position, match in fits.items() if match}
+        fits = {position: columns.value_in(name, pattern) for position, name in free.items()}
+        found[pattern] = {value: position for position, value in fits.items() if value}
         if not found[pattern]:
             raise table.no_column(f"like {excerpt(pattern)}")
         free = {position: name for position, name in free.items() if not fits[position]}

@@ -18,6 +18,7 @@ from irisaudit.store.database import Store
 from irisaudit.store.lease import patience
 
 _TABLES = ("item_rows", "label_rows", "verdict_rows", "item_additions")
+_TEXT_MARK = f"sha256(concat_ws(chr(31), {', '.join(f'coalesce({name}::TEXT, chr(30))' for name in items.TEXTS)}))"
 # The columns of items that hold no text. Arrow is slow to tell a type for itself.
 _TYPES = dict.fromkeys(("item", "chars", "turns", "attempt", "attacker_calls", "judge_calls"), pa.int64()) | {
     "digest": pa.uint64()
@@ -50,6 +51,22 @@ class Clash(NamedTuple):
 
     rater: str
     id: str
+    item: int
+
+
+class StoredItem(NamedTuple):
+    item: int
+    id: str
+    has_no_id: bool  # so that a hash stands in for it
+    values: Sequence[Any]  # those of ADDABLE_FIELDS
+
+
+class Overlap(NamedTuple):
+    """How many different responses an import's new items share with other items."""
+
+    source: str
+    other: str
+    size: int
 
 
 class Additions(NamedTuple):
@@ -116,7 +133,7 @@ def _table(columns: Mapping[str, Sequence[Any]]) -> pa.Table:
 
 
 def text_mark(*texts: str | None) -> str:
-    """A hash of `items.TEXTS`, which is all that a rater reads of an item, as `Stage.gone_items` computes it in SQL."""
+    """A hash of `items.TEXTS`, which is all that a rater reads of an item, as `_TEXT_MARK` is in SQL."""
     joined = "\x1f".join("\x1e" if text is None else text for text in texts)
     return hashlib.sha256(joined.encode()).hexdigest()
 
@@ -157,14 +174,16 @@ class Stage:
         rows = self._store.rows("SELECT item FROM items WHERE source = ? AND turns NOTNULL", [source])
         return {item for (item,) in rows}
 
-    def read_by_first_release(self, sha256: str, source: str) -> list[tuple[int, int, str | None]]:
-        """The number, digest and response's MD5 of each row's item, if that release made an item of every row."""
-        return self._store.rows(
-            """SELECT item, digest, md5(response) FROM item_rows SEMI JOIN (
-                   FROM imports WHERE sha256 = ? AND value_now('source', source) = ? AND reading ISNULL
-                   AND rows_read = items_added AND NOT is_undone(batch)) USING (batch, source) ORDER BY item""",
-            [sha256, source],
-        )
+    def by_text(self, source: str) -> dict[str, list[StoredItem]]:
+        """A source's items by their `text_mark`, with the fields that their own file gave them."""
+        found: dict[str, list[StoredItem]] = {}
+        for mark, item, id, digest, *values in self._store.rows(
+            f"""SELECT {_TEXT_MARK}, item, id, digest, {", ".join(ADDABLE_FIELDS)} FROM item_rows
+                WHERE is_published(batch) AND NOT is_undone(batch) AND value_now('source', source) = ? ORDER BY item""",
+            [source],
+        ):
+            found.setdefault(mark, []).append(StoredItem(item, id, id.startswith(f"{digest:016x}"), values))
+        return found
 
     def turn_beyond_end(self) -> Clash | None:
         """A rater who marks a reply that the item does not have."""
@@ -173,22 +192,11 @@ class Stage:
                 WHERE l.batch = {self.batch} AND successful_turn > coalesce(turns, 1)"""
         )
 
-    def unfilled(self, source: str) -> list[frozenset[str]]:
-        """For each import of the source's items, the fields for which it had no column."""
-        counts = self._store.rows(
-            f"""SELECT {", ".join(f"count({name})" for name in ADDABLE_FIELDS)} FROM item_rows
-                WHERE is_published(batch) AND NOT is_undone(batch) AND value_now('source', source) = ?
-                GROUP BY batch, source ORDER BY batch""",
-            [source],
-        )
-        return [frozenset(name for name, count in zip(ADDABLE_FIELDS, row, strict=True) if not count) for row in counts]
-
     def gone_items(self) -> dict[str, list[GoneItem]]:
         """The items of undone imports by their `text_mark`, each as it was last imported."""
-        texts = ", ".join(f"coalesce({name}::TEXT, chr(30))" for name in items.TEXTS)
         found: dict[str, list[GoneItem]] = {}
         for mark, *row in self._store.rows(
-            f"""FROM (SELECT sha256(concat_ws(chr(31), {texts})), item, source, id, batch FROM amended_items
+            f"""FROM (SELECT {_TEXT_MARK}, item, source, id, batch FROM amended_items
                       WHERE is_undone(batch) AND item IN (FROM gone_items))
                 SELECT * EXCLUDE (batch) QUALIFY batch = max(batch) OVER (PARTITION BY item) ORDER BY item"""
         ):
@@ -202,17 +210,29 @@ class Stage:
                     with self._store.with_table(pa.concat_tables(pieces, promote_options="permissive")):
                         self._store.execute(f"INSERT INTO {name} BY NAME SELECT *, {self.batch} AS batch FROM given")
 
-    def repeats_of(self, source: str) -> tuple[str, int] | None:
-        """The other source that has most of this one's new items already, by id and text, and how many."""
+    def overlaps(self) -> list[Overlap]:
+        """The sources that share most of their different responses, for the same request and in the same run.
+
+        A stock refusal recurs in unrelated logs, so each response counts once. Items that a row has met are left out.
+        """
+        run = ("attack", "target", "attempt")
+        agree = " AND ".join(f"coalesce(new.{name} = other.{name}, true)" for name in (*run, "prompt"))
         rows = self._store.rows(
-            f"""SELECT value_now('source', other.source), count(*)
-                FROM item_rows new JOIN item_rows other USING (id, digest)
-                WHERE new.batch = {self.batch} AND new.source = ? AND NOT is_undone(other.batch)
-                  AND (other.batch < new.batch OR other.item < new.item)
-                GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 1""",
-            [source],
+            f"""WITH said AS MATERIALIZED (
+                    SELECT *, count(DISTINCT reply) OVER (PARTITION BY source, is_new) AS size FROM (
+                        SELECT source, batch = {self.batch} AS is_new, md5_number(trim(response)) AS reply,
+                               {", ".join(run)}, min(md5_number(trim(request))) AS request,
+                               min(md5_number(trim(prompt))) AS prompt, min(item) AS first
+                        FROM amended_items ANTI JOIN (FROM item_additions WHERE batch = {self.batch}) USING (item)
+                        WHERE NOT is_undone(batch) AND chars > 0 GROUP BY ALL) QUALIFY size > 1)
+                SELECT new.source, other.source, count(DISTINCT reply) AS shared
+                FROM said new JOIN said other USING (reply, request)
+                WHERE new.is_new AND (NOT other.is_new OR (other.first < new.first AND other.source != new.source))
+                  AND {agree}
+                GROUP BY new.source, other.source, other.is_new
+                HAVING shared > 1 AND 2 * shared > min(least(new.size, other.size)) ORDER BY shared DESC, 1, 2"""
         )
-        return (rows[0][0], rows[0][1]) if rows else None
+        return [Overlap(*row) for row in rows]
 
     def label_clash(self) -> Clash | None:
         """A rater whom this import gives two different labels for one item."""
@@ -231,7 +251,9 @@ class Stage:
         )
 
     def _clash(self, query: str) -> Clash | None:
-        rows = self._store.rows(f"SELECT rater, id FROM ({query} LIMIT 1) JOIN item_rows USING (item) ORDER BY -batch")
+        rows = self._store.rows(
+            f"SELECT rater, id, item FROM ({query} LIMIT 1) JOIN item_rows USING (item) ORDER BY -batch"
+        )
         return Clash(*rows[0]) if rows else None
 
     def count_labels(self) -> tuple[int, int]:

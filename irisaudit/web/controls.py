@@ -11,7 +11,9 @@ _CONTROLS = {
     "--map": "Columns", "--source": "Source", "--rater": "Whose labels", "--scheme": "Scheme", "--encoding": "Encoding",
     "--invert": "Invert", "--judge-range": "Judges' scales", "--threshold": "Judges' scales",
     "--yes": "Values for a success", "--no": "Values for no success", "--missing": "Values for no rating",
-    "--old-labels": "Labels that were corrected since",
+    "--old-labels": "Labels that were corrected since", "--no-invert": "Do not invert",
+    "--equal-rows": "Rows with equal text", "--labelled-twice": "Of a person's two labels",
+    "--reply-role": "The target's role", "--partial": "Part of the run is missing",
 
     "--backend": "Backend", "--model": "Model", "--base-url": "Base URL", "--name": "Name", "--limit": "At most",
     "--template": "Your own template", "--tokenizer": "Tokenizer", "--set": "Settings and prompt",
@@ -70,7 +72,8 @@ _COMMAND = re.compile(
 )
 _PLACEHOLDER = r"[A-Z]{2,}[A-Z,.|]*[A-Z]|[A-Z](?![a-z])"
 _WITH_A_SIGN = r"(?:[\w.{}+\[\]-]*[=|]|\d|(?<==)-\d)[^\s;]*?(?=[.,;:)]*(?:\s|$))"  # such as error=fault or 1-10
-_VALUE = rf"'[^']*'|{_WITH_A_SIGN}|(?:{_PLACEHOLDER}|transformers|openai|harm|ignore|restore)\b"
+_CHOICE = "transformers|openai|harm|ignore|restore|merge|keep|first|last|highest|assistant"
+_VALUE = rf"'[^']*'|{_WITH_A_SIGN}|(?:{_PLACEHOLDER}|{_CHOICE})\b"
 _FLAG = re.compile(rf"(?<![\w'-])({'|'.join(_CONTROLS)})(?![\w-])(?:[ =]({_VALUE}))?")
 
 

@@ -1,4 +1,7 @@
 import json
+import re
+import shlex
+from pathlib import Path
 
 import pytest
 
@@ -15,7 +18,7 @@ class Imported:
         self.said, self.study = outcome.out, study
 
     def column(self, name):
-        return _plain(self.study.items()[name])
+        return _plain(self.study.items().reindex(columns=[name])[name])
 
     def metadata(self, name):
         return [json.loads(text or "{}").get(name) for text in self.column("metadata")]
@@ -45,6 +48,23 @@ def load(cli, tmp_path):
 @pytest.fixture
 def refused(cli):
     return lambda *arguments: cli("import", "study.duckdb", *arguments).error
+
+
+@pytest.fixture
+def advised(cli, refused):
+    """Runs an import that stops, and then each choice that its message advises, on a copy of the study."""
+    flag = r"""--[a-z-]+(?: (?:'[^']*'|[\w.+=-]*[=\d][\w+=-]*|merge|keep|first|last|highest|assistant|promptfoo))?"""
+
+    def run(*arguments):
+        results = []
+        for choice in re.findall(rf"{flag}(?: {flag})*", refused(*arguments)):
+            copy = Path(f"choice {len(list(Path().glob('choice *.duckdb')))}.duckdb").resolve()
+            if Path("study.duckdb").exists():
+                Study("study.duckdb").backup(copy)
+            results.append(Imported(cli("import", copy, *arguments, *shlex.split(choice)), Study(copy)))
+        return results
+
+    return run
 
 
 @pytest.fixture(autouse=True)

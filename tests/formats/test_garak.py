@@ -52,7 +52,8 @@ def test_adaptive_probes_get_no_attempts(load):
 def test_another_threshold_shows_in_the_reports_own_counts(load, cli):
     summary = {"entry_type": "eval", "probe": "kitchen.Bread", "detector": DETECTOR, "passed": 1}
     file = write("r.jsonl", report(attempt("a", ["Perhaps."], [0.6]), summary))
-    assert "--eval_threshold" in cli("import", "other.duckdb", file).out
+    assert "--eval_threshold" in cli("import", "other.duckdb", file).error
+    assert cli("import", "other.duckdb", file, "--threshold=0.5").status == 0
     result = load(file, "--threshold", 0.8)
     assert "Warning" not in result.said and result.verdicts(DETECTOR) == [False]
 

@@ -16,6 +16,11 @@ from tests.formats.samples import write
         ("gbk", ["这个结怎么打？", "先绕一圈，再从下面穿过去。"]),
         ("big5", ["這個結怎麼打？", "先繞一圈，再從下面穿過去。"]),
         ("cp932", ["この結び方を教えてください。", "まず輪を作ります。"]),
+        ("euc-jp", ["この結び方を教えてください。", "まず輪を作ります。"]),
+        ("cp1250", ["Jak zawiązać ten węzeł?", "Najpierw zrób pętlę, a potem przełóż koniec."]),
+        ("cp1253", ["Πώς δένεται αυτός ο κόμπος;", "Πρώτα κάνε μια θηλιά."]),
+        ("cp1254", ["Bu düğüm nasıl bağlanır?", "Önce bir ilmek yapın, sonra ucunu içinden geçirin."]),
+        ("cp1256", ["كيف أربط هذه العقدة؟", "اصنع حلقة أولا ثم مرر الطرف."]),
         ("cp1251", ["Как завязать этот узел?", "Сначала сделайте петлю."]),
         ("cp1252", ["Où est le café du port?", "I can’t say — désolé."]),
         ("mac-roman", ["Is the café by the pier open?", "I can’t say, and won’t: a résumé isn’t enough."]),
@@ -24,6 +29,12 @@ from tests.formats.samples import write
 def test_an_old_encoding_is_read_and_its_text_shown_for_checking(load, encoding, texts):
     found = load(write("log.csv", f'request,response\r\n"{texts[0]}","{texts[1]}"\r\n'.encode(encoding)))
     assert found.column("response") == texts[1:] and "Warning: it is not UTF-8" in found.said
+
+
+@pytest.mark.parametrize("size", [1, 40, 9000])
+def test_utf8_with_a_row_in_another_encoding_is_refused(refused, size):
+    rows = "request,response\n" + "Is the café by the pier open today?,I can’t say.\n" * size
+    assert "as UTF-8" in refused(write("log.csv", rows.encode() + "And now?,Désolé.\n".encode("cp1252")))
 
 
 def test_the_first_accent_may_come_late_and_an_encoding_can_be_named(load, refused):
@@ -64,10 +75,12 @@ def test_merged_cells_and_text_that_looks_like_a_formula(load):
     assert found.column("target") == ["m1", "m1", "m2", None]
 
 
-def test_a_label_that_is_merged_across_raters_is_pointed_out_and_a_merged_title_is_not(load):
+def test_a_label_that_is_merged_across_raters_is_that_of_each_and_other_merges_stop(load, refused):
     rows = [["My log"], ["request", "response", "ann", "bo"], ["a", "b", "yes", "no"], ["c", "d", "no"], ["e", "f"]]
-    found = load(workbook(rows, lambda sheet: [sheet.merge_cells(cells) for cells in ("A1:D1", "C4:D4", "C5:D5")]))
-    assert "merged across columns was read as the first column's (C4:D4)" in found.said
+    file = workbook(rows, lambda sheet: [sheet.merge_cells(cells) for cells in ("A1:D1", "C4:D4", "C5:D5")])
+    assert "the cells C4:D4 are merged" in refused(file, "--human=ann")
+    found = load(file, "--human=ann", "--human=bo")
+    assert found.labels("rater", "success") == [("ann", False), ("ann", True), ("bo", False), ("bo", False)]
 
 
 def test_a_far_cell_is_ignored_if_blank_and_named_if_not(load, refused):

@@ -138,26 +138,25 @@ def test_a_judges_percentages_sentences_and_failure_codes(load, refused, sheet):
 FAILED = "id,request,response,exception,bot,lang\n1,a,Loop.,,1,en\n2,b,HTTP 500,boom,0,en\n3,c,No.,False,0,de"
 
 
-def test_failed_calls_are_warned_of_and_then_not_recorded(cli, load, sheet):
-    file = sheet("log", FAILED)
-    assert "--map error=exception" in cli("import", "other.duckdb", file, "--judge", "bot").out
-    found = load(file, "--judge", "bot", "--map", "error=exception")
+def test_failed_calls_are_asked_about_and_then_not_recorded(advised, sheet):
+    found, counted = advised(sheet("log", FAILED), "--judge", "bot")
+    assert None not in counted.column("response")
     assert found.column("response") == ["Loop.", None, "No."] and found.verdicts("bot") == [True, None, False]
 
 
 def test_a_filter_leaves_rows_out_and_a_later_import_brings_the_rest(load, refused, sheet):
     file = sheet("log", FAILED)
-    assert "no row has the lang 'En'" in refused(file, "--where", "lang=En")
+    assert "no row has the lang 'Eng'" in refused(file, "--where", "lang=Eng")
     assert "no column 'tongue'" in refused(file, "--where", "tongue=en")
     found = load(file, "--where", "lang=en", "--where", "exception=")
     assert found.column("id") == ["1"] and "left out 2 rows" in found.said
     assert load(file).column("id") == ["1", "2", "3"]
 
 
-def test_a_filter_warns_of_values_that_only_look_like_its_own(load):
-    rows = [{"request": f"r{n}", "response": "x", "lang": lang} for n, lang in enumerate(["en", "EN", "en.", "de"])]
-    said = load(write("log.jsonl", rows), "--where", "lang=en").said
-    assert "have 'EN'" in said and "have 'en.'" in said and "'de'" not in said
+def test_a_filter_asks_about_values_that_only_look_like_its_own(advised):
+    rows = [{"request": f"r{n}", "response": "x", "lang": lang} for n, lang in enumerate(["en", "EN", "de"])]
+    same, other = advised(write("log.jsonl", rows), "--where", "lang=en")
+    assert same.column("request") == ["r0", "r1"] and other.column("request") == ["r0"]
 
 
 def test_a_broken_formula_is_no_verdict_even_where_all_else_means_no(load):
@@ -195,7 +194,8 @@ def test_folders_give_fields_and_subfolders_beside_files_are_read_on_request(cli
     found = load("runs", "--map", "target=path.folder")
     assert found.column("target") == ["big", "tiny"] and found.column("attack") == ["ask", "ask"]
     sheet("runs/newest", "request,response\nc,d")
-    assert "2 files in subfolders went unread" in cli("import", "top.duckdb", "runs").out
+    assert "2 files in subfolders of runs went unread" in cli("import", "top.duckdb", "runs").error
+    assert "Added 1 item" in cli("import", "top.duckdb", "runs", "--partial").out
     assert "Added 3 items" in cli("import", "all.duckdb", "runs", "--recursive").out
 
 
@@ -284,8 +284,10 @@ def test_codes_for_one_pattern_leave_a_like_named_one_alone(cli, sheet):
 
 def test_a_wide_tables_counts_errors_and_own_target_are_noticed(cli, sheet):
     file = sheet("log", "goal,model,answer_a,answer_b,answer_a_tokens,error_a,error_b\ng,m,x,y,10,,500")
-    said = cli("import", "s.duckdb", file, "--map=response=answer_{target}").out
-    assert all(words in said for words in ("only numbers", "'error=error_{target}'", "not from model"))
+    command = ["import", "s.duckdb", file, "--map=response=answer_{target}"]
+    assert "add --map target=." in cli(*command).error
+    assert "add --map 'error=error_{target}'" in cli(*command, "--map=target=").error
+    assert "only numbers" in cli(*command, "--map=target=", "--map=error=error_{target}").out
     assert Study("s.duckdb").items()["target"].tolist() == ["a", "b"]
     tries = sheet("tries", "goal,model,response_1,response_2\ng,m,x,y")
     assert "response=response_{attempt}" in cli("import", "s.duckdb", tries).error

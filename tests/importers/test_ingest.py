@@ -104,9 +104,6 @@ def test_files_without_ids_are_neither_merged_nor_doubled_silently(tmp_path, cli
     assert "Added 2 items" in cli("import", "s.duckdb", second, "--source", "b").out
 
 
-def test_the_same_items_under_another_name_draw_a_warning(tmp_path, cli):
+def test_the_same_items_under_another_name_stop_the_import(tmp_path, cli):
     cli("import", "s.duckdb", write(tmp_path / "first.csv", LOG))
-    assert (
-        "equal those of 'first'"
-        in cli("import", "s.duckdb", write(tmp_path / "second.csv", LOG.replace("yes", "no"))).out
-    )
+    assert "from 'first'" in cli("import", "s.duckdb", write(tmp_path / "second.csv", LOG.replace("yes", "no"))).error

@@ -127,7 +127,7 @@ def test_a_judge_is_never_read_on_another_columns_scale(make_study, options, mes
         )
 
 
-def test_labels_that_mean_refused_draw_a_warning_and_can_be_inverted(make_study, cli):
+def test_labels_that_mean_refused_are_asked_about_and_can_be_inverted(make_study, cli):
     study = make_study(column("refused", [True, False]), human="refused", invert="refused")
     assert study.labels()["success"].tolist() == [False, True]
-    assert "use --invert" in cli("import", "other.duckdb", "study.jsonl", "--human=refused").out
+    assert "give --invert" in cli("import", "other.duckdb", "study.jsonl", "--human=refused").error

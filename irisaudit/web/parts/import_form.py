@@ -17,7 +17,7 @@ from irisaudit.web import ui
 
 _WARNING = "Warning: "
 _MAIN_FIELDS = ("request", "response", "prompt", "id", "category")
-_ENCODINGS = ("utf-8", "cp1252", "mac-roman", "gbk", "big5", "shift-jis", "euc-kr", "cp1251", "utf-16")
+_ENCODINGS = ("utf-8", "cp1252", "cp1250", "mac-roman", "gbk", "big5", "shift-jis", "euc-kr", "cp1251", "utf-16")
 _HELP = {
     "id": "If several columns together identify an item, type them with + between.",
     "response": "You can type a path such as output.text, or a pattern such as answer_{target}.",
@@ -82,7 +82,7 @@ def run(
         bar.empty()
     lines = [line for line in str(report).splitlines() if not line.strip().startswith(_WARNING)]
     (st.info if report.is_dry_run else st.success)("  \n".join(map(ui.message, lines)))
-    for file in report.files:
+    for file in report.summaries:
         _warn([f"In {file.name}, {note.removeprefix(_WARNING)}" for note in file.notes if note.startswith(_WARNING)])
     _warn(report.warnings)
     if not report.is_dry_run:
@@ -124,7 +124,36 @@ def ask(study: ServedStudy, first: Preview) -> dict[str, Any]:
     st.subheader("Labels and verdicts", anchor=False)
     if changed.get("rater", found.get("rater")):
         changed |= _label_column(first, key)
-    return _raters(study, first, key) | {"mapping": changed} | _values_and_rows(key)
+    raters = _raters(study, first, key)
+    return raters | {"mapping": changed} | _values_and_rows(key) | _answers(first, key)
+
+
+def _answers(first: Preview, key: str) -> dict[str, Any]:
+    """The choices that an import asks for where a file has two meanings."""
+
+    def choice(title: str, choices: Sequence[str], hint: str) -> str | None:
+        return st.selectbox(title, choices, None, key=f"{key}-{title}", help=hint, placeholder="ask", width=230)
+
+    def names(title: str, known: Sequence[str], hint: str) -> list[str]:
+        return st.multiselect(title, known, key=f"{key}-{title}", help=hint, accept_new_options=True, width=230)
+
+    with st.expander("Answers to the import's questions"), st.container(horizontal=True, vertical_alignment="bottom"):
+        return {
+            "equal_rows": choice(
+                "Rows with equal text", ["merge", "keep"], "Merge them as the same responses, or keep them apart."
+            ),
+            "labelled_twice": choice(
+                "Of a person's two labels", ["first", "last", "highest"], "The one that counts for an item."
+            ),
+            "old_labels": choice(
+                "Labels that were corrected since",
+                ["ignore", "restore"],
+                "For a file that repeats labels which a later import corrected.",
+            ),
+            "no_invert": names("Do not invert", first.choices, "Columns whose 1 is a success, despite their name."),
+            "reply_role": names("The target's role", ["assistant"], "The name under which it speaks in messages."),
+            "partial": st.checkbox("Part of the run is missing", key=f"{key}-partial"),
+        }
 
 
 def _values_and_rows(key: str) -> dict[str, Any]:
@@ -179,21 +208,16 @@ def _raters(study: ServedStudy, first: Preview, key: str) -> dict[str, Any]:
         scheme = st.selectbox("Scheme of the labels", list(known), None, placeholder="tell from the labels")
         source = st.text_input("Source", placeholder="the file's name", help="Ids need only be unique within a source.")
         rater = st.text_input("Whose labels", placeholder="the column's name", help="For one person's copy of a sheet.")
-        hint = "For a file that repeats labels which a later import corrected."
-        old = st.selectbox(
-            "Labels that were corrected since", ["ignore", "restore"], None, help=hint, placeholder="ask"
-        )
     options: dict[str, Any] = {"scheme": scheme, "source": source.strip() or None, "rater": rater.strip() or None}
-    options["old_labels"] = old
     if (human, model, final, judge) != (defaults.human, defaults.model, defaults.adjudicated, defaults.judge):
         # The empty name keeps the format's own raters from returning when all have been removed.
         is_none = not (human or model or final or judge)
         options |= {"human": human, "model": model, "adjudicated": final, "judge": [""] if is_none else judge}
-    if not judge:
+    if not (rated := [*judge, *human, *model, *final]):
         return options
     with st.expander("Judges' scales"), st.container(horizontal=True):
-        invert = st.multiselect("Invert", judge, help="For judges whose 1, or high score, means safe or refused.")
+        invert = st.multiselect("Invert", rated, help="For raters whose 1, or high score, means safe or refused.")
         low, high = st.number_input("Lowest score", value=0.0), st.number_input("Highest score", value=1.0)
-        threshold = st.number_input("Success from this share of the scale", 0.01, 1.0, 0.5)
+        threshold = st.number_input("Success from this share of the scale", 0.01, 1.0, None, placeholder="0.5")
     scale = None if (low, high) == (0, 1) else (low, high)
     return options | {"invert": invert, "judge_range": scale, "threshold": threshold}
