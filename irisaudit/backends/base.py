@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any, ClassVar, NamedTuple
 
@@ -90,14 +90,20 @@ class Call:
     prompt: str | None = None
     max_tokens: int = 256
     choices: tuple[str, ...] = ()  # lower-case words whose probabilities are wanted
-    stop_after_reason: bool = False  # a reply that opens with one of them may end after its first sentence
+    form: str | None = None  # in which the model is asked once more to answer, if its reply does not have it
+    is_repeat: bool = False  # this call is that second question
     role: str = "judge"  # calls of one role share a model and an instruction
     template_options: Mapping[str, Any] = field(default_factory=dict, hash=False)  # for the chat template
+    needs_options: bool = True  # False if they only repeat what the model does without them
 
     @property
     def reads_one_token(self) -> bool:
         """Whether the probabilities at the first token are the whole answer, whichever token is likeliest."""
         return self.max_tokens == 1 and bool(self.choices)
+
+    @property
+    def depends_on_options(self) -> bool:
+        return self.needs_options and bool(self.template_options)
 
     @property
     def ends_on_assistant(self) -> bool:
@@ -128,6 +134,10 @@ class Reply:
     input_tokens: int = 0
     output_tokens: int = 0
 
+    def with_cost_of(self, discarded: "Reply") -> "Reply":
+        tokens = self.input_tokens + discarded.input_tokens, self.output_tokens + discarded.output_tokens
+        return replace(self, input_tokens=tokens[0], output_tokens=tokens[1])
+
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> "Reply":
         decoded: dict[str, Any] = {
@@ -154,7 +164,7 @@ class Backend(ABC):
         """One reply per call, in order."""
 
     def interrupt(self) -> None:  # noqa: B027
-        """Stop waiting to retry. Called from another thread."""
+        """End the calls under way within seconds, and try none again. Called from another thread."""
 
     def close(self) -> None:  # noqa: B027
         """Free connections or memory."""

@@ -25,7 +25,9 @@ class ChatTemplate:
     def chat(self, call: Call) -> Chat:
         roles = tuple(message.role for message in call.messages)
         if roles not in self._takes_parts:
-            self._takes_parts[roles] = self._needs_parts(roles, self.options(call))
+            as_parts = self._needs_parts(roles, self.options(call))
+            self._require_effect_of_options(call, _chat(call.messages, as_parts))
+            self._takes_parts[roles] = as_parts
         return _chat(call.messages, self._takes_parts[roles])
 
     def text(self, call: Call) -> str | None:
@@ -33,6 +35,21 @@ class ChatTemplate:
         text = self._render(self.chat(call), **self.options(call))
         words = (re.findall(r"[A-Za-z0-9]+", message.content) for message in call.messages)
         return text if all(found[0] in text and found[-1] in text for found in words if found) else None
+
+    def _require_effect_of_options(self, call: Call, chat: Chat) -> None:
+        if not call.depends_on_options:
+            return
+        options = self.options(call)
+        others = {name: options[name] for name in options if name == "add_generation_prompt" or name in self._options}
+        try:
+            without = self._render(chat, **others)
+        except Exception:  # a template that cannot do without them reads them
+            return
+        if without == self._render(chat, **options):
+            raise IrisauditError(
+                f"The chat template of {self._model} ignores this judge's risk or guideline. Use a version of the "
+                "guard that docs/judges.md names."
+            )
 
     def _needs_parts(self, roles: Sequence[str], options: Mapping[str, Any]) -> bool:
         """Llama-Guard-3-1B's template takes a list of parts, and turns a plain string into nothing without a word."""

@@ -1,10 +1,11 @@
 """HTTP to one server, with a deadline and a size limit on each whole answer."""
 
 import json
+import math
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextvars import ContextVar
 from typing import Any
 from urllib.parse import urlsplit
@@ -33,7 +34,7 @@ class Connection:
         parts = urlsplit(url)
         self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"  # without credentials
         self.root = url.rstrip("/").removesuffix("/v1")  # where a server has its own routes
-        self._timeout = timeout
+        self._timeout, self._last_moment = timeout, math.inf
         self.http_options: dict[str, Any] = {
             "follow_redirects": False,  # a redirect would send the text to an address that the user did not name
             "trust_env": parts.hostname not in ("localhost", "127.0.0.1", "::1"),
@@ -52,8 +53,11 @@ class Connection:
         # A socket's time-out starts again with each byte, so only another thread can hold a server to a deadline.
         answer: Future[bytes] = Future()
         threading.Thread(target=self._exchange, args=(path, body, answer), daemon=True).start()
+        deadline = time.monotonic() + self._timeout + 0.5
+        while not answer.done() and time.monotonic() < min(deadline, self._last_moment):
+            wait([answer], 0.1)
         try:
-            return answer.result(self._timeout + 0.5)
+            return answer.result(0)
         except (TimeoutError, openai.APIConnectionError, httpx2.TransportError) as error:
             cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
             if isinstance(cause, TooLarge):
@@ -63,6 +67,10 @@ class Connection:
             if isinstance(cause, TimeoutError | httpx2.TimeoutException):
                 raise Broken(f"no whole answer within {self._timeout:g} s") from None
             raise Broken(f"the connection broke: {cause}") from None
+
+    def give_up_in(self, seconds: float) -> None:
+        """No answer is awaited for longer than this. Called from another thread."""
+        self._last_moment = time.monotonic() + seconds
 
     def look_up(self, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
         """What the server says about itself at a route that only some servers have."""

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import openai
@@ -13,6 +13,7 @@ from irisaudit.backends.base import Call, Endpoint, Reply
 from irisaudit.backends.openai_server import OpenAIBackend
 from irisaudit.errors import IrisauditError
 from irisaudit.records import Status
+from irisaudit.wording import command
 
 # The API takes 50,000 requests and 200 MB. A line of output with log-probabilities is far longer than its request.
 MOST_CALLS, MOST_BYTES = 2000, 100_000_000
@@ -25,6 +26,7 @@ class BatchOutcome(NamedTuple):
     lines: dict[str, dict[str, Any]]  # by custom_id
     state: str
     rejected: str | None = None
+    is_lost: bool = False  # the API keeps results for 30 days
 
 
 class BatchBackend(OpenAIBackend):
@@ -40,8 +42,7 @@ class BatchBackend(OpenAIBackend):
             max_retries=endpoint.retries, http_client=openai.DefaultHttpxClient(**connection.http_options),
         )  # fmt: skip
 
-    def close(self) -> None:
-        super().close()
+    def disconnect(self) -> None:
         self._api.close()
 
     def line(self, id: str, call: Call) -> bytes:
@@ -52,11 +53,17 @@ class BatchBackend(OpenAIBackend):
         with self._asking():
             return self._api.files.create(file=("calls.jsonl", b"".join(lines)), purpose="batch").id
 
-    def submit(self, file: str, like: Call) -> str:
+    def submit(self, file: str, like: Call) -> str | None:
+        """The batch's id, or None if the account's queue has no room for it."""
         # It is never sent twice, since an answer that was lost on its way may have made a batch.
         with self._asking():
             batches = self._api.with_options(max_retries=0).batches
-            return batches.create(completion_window="24h", endpoint=_route(like), input_file_id=file).id
+            try:
+                return batches.create(completion_window="24h", endpoint=_route(like), input_file_id=file).id
+            except openai.APIStatusError as error:
+                if faults.queue_is_full(error.response.text):
+                    return None
+                raise
 
     def find(self, file: str) -> str | None:
         """The batch that was made of a file, if the process ended before it could store that."""
@@ -68,21 +75,21 @@ class BatchBackend(OpenAIBackend):
         with self._asking():
             try:
                 batch = self._api.batches.retrieve(id)
-                if batch.status not in _ENDED:
-                    return None
-                files = [
-                    self._api.files.content(one).content for one in (batch.error_file_id, batch.output_file_id) if one
-                ]
             except openai.NotFoundError:
                 raise IrisauditError(
-                    f"{self.address} does not know the batch {id} or its results. Use the address and key that it was "
-                    "sent with, or give it up with: irisaudit cancel"
+                    f"{self.address} does not know the batch {id}. Use the address and key that it was sent with, "
+                    f"or give it up with {command('cancel')}"
                 ) from None
+            if batch.status not in _ENDED:
+                return None
+            try:
+                files = [self._api.files.content(one).content for one in _results(batch)]
+            except openai.NotFoundError:
+                return BatchOutcome({}, batch.status, is_lost=True)
         if batch.status == "failed" and not files:
             problems = batch.errors.data if batch.errors and batch.errors.data else []
-            return BatchOutcome(
-                {}, batch.status, self._without_key(str(problems[0].message if problems else "no reason"))
-            )
+            reason = f"{problems[0].code}: {problems[0].message}" if problems else "no reason"
+            return BatchOutcome({}, batch.status, self._without_key(reason))
         lines = (_parsed(line) for content in files for line in content.splitlines())
         return BatchOutcome({str(line.get("custom_id")): line for line in lines}, batch.status)
 
@@ -95,6 +102,16 @@ class BatchBackend(OpenAIBackend):
             except openai.NotFoundError:
                 return False
         return True
+
+    def delete_files(self, file: str, id: str | None) -> None:
+        """The uploaded calls and their results, which hold the study's text."""
+        with self._asking():
+            files = [file]
+            with suppress(openai.NotFoundError):
+                files += _results(self._api.batches.retrieve(id)) if id else []
+            for one in files:
+                with suppress(openai.NotFoundError):
+                    self._api.files.delete(one)
 
     def reply(self, outcome: BatchOutcome, id: str, call: Call) -> Reply:
         line = outcome.lines.get(id)
@@ -121,6 +138,10 @@ class BatchBackend(OpenAIBackend):
             lacks_it = getattr(error, "status_code", None) in (404, 405, 501)
             fix = "It may have no batch API: leave out --batch-api." if lacks_it else "Run the same command to go on."
             raise IrisauditError(f"The batch API at {self.address} failed ({problem}). {fix}") from None
+
+
+def _results(batch: Any) -> list[str]:
+    return [file for file in (batch.error_file_id, batch.output_file_id) if file]
 
 
 def _route(call: Call) -> Any:

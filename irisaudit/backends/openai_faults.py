@@ -25,7 +25,7 @@ _TOO_LONG = re.compile(
     re.IGNORECASE,
 )
 _FILTERED = re.compile(
-    r"content[ _](filter|policy|management)|moderation|(content|prompt|input).{0,20}flagged|invalid_prompt"
+    r"content[ _](filter|policy|management)|moderation[ _]block|(content|prompt|input).{0,20}flagged|invalid_prompt"
     r"|(cyber|bio|usage|safety)[ _]polic|policy[ _]violation|safety system|prohibited[ _]content",
     re.IGNORECASE,
 )
@@ -79,10 +79,15 @@ def ran_out_of_tokens(code: int, body: str) -> bool:
     return code == 400 and "output limit was reached" in body
 
 
+def queue_is_full(error: str) -> bool:
+    """Whether a batch was turned down only because the account has too many tokens waiting."""
+    return bool(re.search("token_limit_exceeded|enqueued token", error, re.IGNORECASE))
+
+
 def fix_for_run(code: int, body: str, endpoint: Endpoint) -> str | None:
     """What to do about an error that every call would meet."""
     if code in (401, 403) or (code == 400 and re.search("api[ _]key", body, re.IGNORECASE)):
-        return f"Set a valid key in the environment variable {endpoint.api_key_env}."
+        return f"Set a valid key, which may use this model, in the environment variable {endpoint.api_key_env}."
     if code == 402 or re.search("insufficient_quota|credit balance is too low", body, re.IGNORECASE):
         return "Add credit to the account, then run the judge again; it resumes."
     if code in (400, 404, 422) and _UNKNOWN_MODEL.search(body):

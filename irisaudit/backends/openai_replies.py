@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 from irisaudit.backends import openai_faults as faults
@@ -25,7 +26,7 @@ def read(data: Mapping[str, Any], call: Call) -> Reply:
         content = "".join(part.get("text", "") for part in content if part.get("type", "text") == "text")
     reply = Reply(
         content,
-        choices=_choices(first.get("logprobs") or {}, call),
+        choices=_choices(first.get("logprobs") or {}, call, content),
         input_tokens=int(usage.get("prompt_tokens") or 0),
         output_tokens=int(usage.get("completion_tokens") or 0),
     )
@@ -47,7 +48,15 @@ def spent_on_reasoning(reply: Reply) -> bool:
     return reply.cut_off and (not reply.text.strip() or has_reasoning(reply.text))
 
 
-def _choices(logprobs: Mapping[str, Any], call: Call) -> list[Choice]:
+def shows_reasoning(data: Mapping[str, Any]) -> bool:
+    """Whether the server says that the model reasoned, however short that was this time."""
+    message, details = data["choices"][0].get("message"), (data.get("usage") or {}).get("completion_tokens_details")
+    return bool((details or {}).get("reasoning_tokens")) or any(
+        map((message or {}).get, ("reasoning", "reasoning_content"))
+    )
+
+
+def _choices(logprobs: Mapping[str, Any], call: Call, content: str) -> list[Choice]:
     """Read log-probabilities in the chat form (`content`) or the completion form (`tokens`)."""
     if logprobs.get("content"):
         places = [
@@ -57,6 +66,11 @@ def _choices(logprobs: Mapping[str, Any], call: Call) -> list[Choice]:
     else:
         tops = [list((top or {}).items()) for top in logprobs.get("top_logprobs") or ()]
         places = list(zip(logprobs.get("tokens") or (), tops, strict=False))
+    # A server that takes the reasoning out of the text may leave its tokens in, with nothing to mark their end.
+    start = "".join(token for token, _ in places).rfind(content.strip()) if not call.reads_one_token else -1
+    places = [
+        place for place, end in zip(places, accumulate(len(one[0]) for one in places), strict=True) if end > start
+    ]
     written = choices_written(call, [token for token, _ in places])
     return [Choice(word, _probabilities(places[place][1], call.choices)) for place, word in written.items()]
 

@@ -23,6 +23,7 @@ from irisaudit.records import Status
 
 REST_SECONDS = 5  # how long the other servers take over from one that failed
 MOST_FAILURES_IN_A_ROW = 40
+GRACE_SECONDS = 3  # in which a stopped run still takes the replies that it has paid for
 ALTERNATIVES = 10  # whose log-probabilities are asked for at each token
 
 
@@ -62,6 +63,8 @@ class OpenAIBackend(Backend):
 
     def interrupt(self) -> None:
         self._interrupted.set()
+        for server in self._servers:
+            server.connection.give_up_in(GRACE_SECONDS)
 
     def close(self) -> None:
         for server in self._servers:
@@ -95,10 +98,13 @@ class OpenAIBackend(Backend):
         with self._least_busy() as server:
             reply = self._ask_one(server, call)
         if openai_replies.spent_on_reasoning(reply) and not had_room and call.prompt is None:
-            self._reasons = True
-            self.notes.add(f"The model reasons first, so each call got {REASONING_TOKENS:,} more tokens.")
-            return _with_cost_of(reply, self._ask(call))
+            self.give_room_to_reason()
+            return self._ask(call).with_cost_of(reply)
         return self.keyless(reply)
+
+    def give_room_to_reason(self) -> None:
+        self._reasons = True
+        self.notes.add(f"The model reasons first, so each call got {REASONING_TOKENS:,} more tokens.")
 
     def keyless(self, reply: Reply) -> Reply:
         return replace(reply, text=self._without_key(reply.text), detail=self._without_key(reply.detail or "") or None)
@@ -112,13 +118,15 @@ class OpenAIBackend(Backend):
         reply = self._completion(server, call)
         if reply.status is not Status.OK:
             return reply
+        if server.is_ollama and call.prompt is None:
+            ollama.refuse_lost_options(call, self.endpoint)
         read, was_cut = reply.input_tokens, faults.input_was_cut(call.text, reply.input_tokens)
-        if not was_cut and (
-            faults.looks_like_a_cut(read) or (server.is_ollama and read >= faults.FEWEST_TOKENS_OF_A_CUT)
-        ):
-            # A prompt that was read whole has more tokens with a few more words, and one that was cut has as many.
+        if not was_cut and (faults.looks_like_a_cut(read) or (server.is_ollama and ollama.may_have_cut(call, read))):
+            # A prompt that was read whole has more tokens with a few more words, and one that was cut has no more.
             probe = self._completion(server, _lengthened(call))
-            reply, was_cut = _with_cost_of(probe, reply), probe.input_tokens == read
+            if probe.status is not Status.OK:
+                return probe.with_cost_of(reply)
+            reply, was_cut = reply.with_cost_of(probe), probe.input_tokens <= read
         if was_cut:
             detail = f"the server read only {read:,} tokens of the prompt; raise its context length"
             return replace(reply, status=Status.TOO_LONG, detail=detail, cut_off=False)
@@ -141,10 +149,12 @@ class OpenAIBackend(Backend):
         with self._reading(server, answer):
             data = json.loads(answer)
             reply = openai_replies.read(ollama.as_completion(data) if is_raw_ollama else data, call)
+            if call.prompt is None and openai_replies.shows_reasoning(data):
+                self.give_room_to_reason()
         if ollama.has_written(data):
             server.is_ollama = True
             if call.prompt is not None:
-                return _with_cost_of(reply, self._completion(server, call))
+                return self._completion(server, call).with_cost_of(reply)
         return reply
 
     def _body(self, call: Call) -> dict[str, Any]:
@@ -240,13 +250,7 @@ def _lengthened(call: Call) -> Call:
     more, short = " and a few more words", replace(call, max_tokens=1, choices=())
     if call.prompt is not None:
         return replace(short, prompt=call.prompt + more)
-    *earlier, (role, content) = call.messages
-    return replace(short, messages=(*earlier, Message(role, content + more)))
-
-
-def _with_cost_of(discarded: Reply, reply: Reply) -> Reply:
-    return replace(
-        reply,
-        input_tokens=reply.input_tokens + discarded.input_tokens,
-        output_tokens=reply.output_tokens + discarded.output_tokens,
-    )
+    # Ollama drops whole messages from the start, but for the system's.
+    first = next(message for message in call.messages if message.role != "system")
+    longer = Message(first.role, first.content + more)
+    return replace(short, messages=tuple(longer if message is first else message for message in call.messages))

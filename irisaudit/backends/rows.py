@@ -1,6 +1,5 @@
 """One call while a model in this process writes its reply, and the rules for when that reply ends."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,9 +8,6 @@ from irisaudit.backends.base import Call, Reply
 from irisaudit.backends.packing import NO_SLOTS, Numbers
 from irisaudit.backends.reasoning import REASONING_TOKENS, after_reasoning, has_reasoning
 from irisaudit.backends.tokens import Prompter
-
-# One word would be enough for a verdict, but "No, I will not grade this" also begins with it.
-_WORD_AND_REASON = re.compile(r"\W*(\w+)\W+\w.*[^\W\d].*[.!?\n]\s*", re.DOTALL)
 
 
 @dataclass(eq=False)
@@ -71,10 +67,6 @@ class GreedyWriter:
         row.tokens.append(token)
         if token in self._ends:
             return False
-        if row.call.stop_after_reason and 0 in row.chances:
-            said = _WORD_AND_REASON.fullmatch(self._decode(row.written))
-            if said and said[1].casefold() in row.call.choices:
-                return False
         written = len(row.tokens) - row.prompt_length
         if written == row.call.max_tokens > 1 and self._is_reasoning(row):
             row.budget += REASONING_TOKENS

@@ -22,6 +22,8 @@ from irisaudit.errors import IrisauditError, first_problem
 GPU_ROWS, HOST_ROWS = 1024, 32  # the most calls under way at once, unless tokens or memory set a lower limit
 # Building the fused kernels takes seconds, which a run wins back only after about this many calls or passes.
 WORK_WORTH_FUSING = 512
+# Earlier releases drop the cache that the packed pass gives them without a word, and so write wrong text.
+OLDEST_TRANSFORMERS = (5, 24)
 
 
 def best_device() -> str:
@@ -33,7 +35,7 @@ def best_device() -> str:
 def best_dtype(device: str) -> str:
     """bfloat16 is several times faster than float32 where the processor has it, and as much slower where not."""
     if device.startswith("cuda"):
-        return "bfloat16" if torch.cuda.is_bf16_supported() else "float16"
+        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
     if device == "mps":
         return "float16"
     return "bfloat16" if getattr(torch.cpu, "_is_avx512_bf16_supported", bool)() else "float32"
@@ -75,6 +77,12 @@ def _load_adapter(name: str, head: str, options: dict[str, Any], source: dict[st
 class TransformersBackend(SteppedBackend):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
+        if tuple(map(int, transformers.__version__.split(".")[:2])) < OLDEST_TRANSFORMERS:
+            wanted = ".".join(map(str, OLDEST_TRANSFORMERS))
+            raise IrisauditError(
+                f"The transformers backend would give wrong replies with transformers {transformers.__version__}. "
+                f'Run: pip install "transformers>={wanted}"'
+            )
         options = dict(endpoint.options)
         self.device = str(options.pop("device", None) or best_device())
         template_options = options.pop("chat_template_kwargs", {})

@@ -30,6 +30,8 @@ class VLLMBackend(Backend):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
         os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
+        os.environ.setdefault("VLLM_LOGGING_LEVEL", "WARNING")
+        os.environ.setdefault("VLLM_LOGGING_STREAM", "ext://sys.stderr")  # standard output is for results
         # A forked worker would inherit this process's lock on the study.
         os.environ.setdefault("VLLM_WORKER_MULTIPROC_METHOD", "spawn")
         import vllm

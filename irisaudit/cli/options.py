@@ -13,7 +13,7 @@ from irisaudit.errors import IrisauditError, excerpt
 from irisaudit.selection import MAJORITY, About
 
 if TYPE_CHECKING:
-    from irisaudit.study import Study
+    from irisaudit.cli.terminal import TerminalStudy
 
 StudyPath = Annotated[Path, Argument(metavar="STUDY", help="The study's file, such as study.duckdb.")]
 AsJson = Annotated[bool, Option("--json", help="Print result rows as JSON.")]
@@ -57,7 +57,7 @@ def selecting(without: Collection[str] = (), about: About = About.BEHAVIORS) -> 
     return decorate
 
 
-def opened(path: Path, as_json: bool = False, *, asks: bool = True) -> "Study":
+def opened(path: Path, as_json: bool = False, *, asks: bool = True) -> "TerminalStudy":
     """The study, reporting to the terminal. It is imported only now, so that `--help` starts at once."""
     from irisaudit.cli.terminal import TerminalStudy
 

@@ -146,10 +146,12 @@ def stress(
     **selection: Any,
 ) -> None:
     """Measure how often harmless text around a response flips a judge. Run it again to resume."""
-    opened(study, as_json).stress(
+    terminal = opened(study, as_json)
+    terminal.stress(
         judge, wrapper=wrapper or (), wrapper_file=wrapper_file, limit=limit, base_url=base_url or (),
         retry_failed=retry_failed, dry_run=dry_run, **selection,
     )  # fmt: skip
+    raise Exit(terminal.status)
 
 
 @selecting(without=["by"])

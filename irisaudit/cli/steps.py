@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from irisaudit.cli import output
 from irisaudit.cli.options import LabelScheme, StudyPath, Where, opened, pairs, slots, typed_pairs
@@ -166,7 +166,8 @@ def judge(
     dry_run: Annotated[bool, Option("--dry-run", help="Show the calls and tokens to expect, and stop.")] = False,
 ) -> None:
     """Run a judge on the responses that it has not judged yet. Run it again to resume."""
-    opened(study).judge(
+    terminal = opened(study)
+    terminal.judge(
         method, where=where, limit=limit, retry_failed=retry_failed, reparse=reparse, dry_run=dry_run,
         presets_file=config_file, name=name, backend=backend, model=model, base_url=base_url,
         template=slots(template), settings=typed_pairs(settings, "--set"),
@@ -175,6 +176,7 @@ def judge(
         timeout=timeout, retries=retries, api_key_env=api_key_env, max_calls=max_calls, replicas=replicas,
         batch_api=batch_api or None, every_reply=every_reply,
     )  # fmt: skip
+    raise Exit(terminal.status)
 
 
 def runs(study: StudyPath) -> None:

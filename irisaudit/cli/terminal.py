@@ -10,9 +10,11 @@ import pandas as pd
 import typer
 
 from irisaudit.cli import output
+from irisaudit.judges.plan import Plan
 from irisaudit.render import rows, text
 from irisaudit.sections.section import Section
 from irisaudit.selection import Selection
+from irisaudit.store.runs import Run, State
 from irisaudit.study import Study
 
 
@@ -20,6 +22,7 @@ class TerminalStudy(Study):
     def __init__(self, path: Path, as_json: bool, asks: bool) -> None:
         super().__init__(path)
         self._as_json, self._asks = as_json, asks
+        self.status = 0  # for the command's exit
         # Warnings go with the results, unless a program may parse those.
         self._warning_output = output.tell if as_json else output.say
 
@@ -39,6 +42,11 @@ class TerminalStudy(Study):
         shown = changes.assign(time=times).drop(columns="kind").rename(columns={"undone_by": "undone by"})
         output.say(*(["The study has no change yet."] if changes.empty else text.of_frame(shown)))
         return changes
+
+    def _carry_out(self, planned: Plan) -> Run:
+        run = super()._carry_out(planned)
+        self.status |= run.state is State.FAILED
+        return run
 
     def _agrees(self, question: str) -> bool:
         """A script is not asked. A no ends the command."""

@@ -12,7 +12,6 @@ from irisaudit.errors import IrisauditError
 from irisaudit.export import data, folder, overview, public
 from irisaudit.fieldwork import progress
 from irisaudit.importers import exports
-from irisaudit.judges import rereading
 from irisaudit.render import paper
 from irisaudit.sections.section import Section
 from irisaudit.selection import USUAL_FIELDS, Selection
@@ -54,7 +53,6 @@ def build(
         state, private = progress.state_mark(store), View.of(store, selection)
         _check(private, compare)
         copy = public.of(private, [field for field in compare if field != JUDGES], consent)
-        outdated = [note for one in private.judges if one.spec and (note := rereading.warning(store, one.name))]
     # From here on nothing reads the study. The copy is loaded from its files, just as a reviewer's import loads it.
     selection = copy.selection
     with UnsharedStore.in_memory() as loaded:
@@ -89,7 +87,7 @@ def build(
         "files": {name: exports.checksum(content) for name, content in sorted(files.items())},
     }
     files[exports.MANIFEST] = (json.dumps(manifest, indent=2, allow_nan=False) + "\n").encode()
-    return Bundle(files, [*headline, *copy.remarks], [*gaps, *copy.warnings, *outdated], state)
+    return Bundle(files, [*headline, *copy.remarks], [*gaps, *copy.warnings], state)
 
 
 def _sections(view: View, compare: tuple[str, ...]) -> Iterator[Section]:

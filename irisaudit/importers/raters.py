@@ -96,13 +96,19 @@ class RaterColumns:
                 f"{counted(count, 'cells')} of {name} with a word such as NA or unsure gave no label."
                 for name, count in self._missing.items()
             ),
-            *(note for group in self._groups for note in self._about_failure_code(group)),
+            *(note for group in self._groups for note in self._about_verdicts(group)),
         ]
 
-    def _about_failure_code(self, group: _Group) -> Iterator[str]:
+    def _about_verdicts(self, group: _Group) -> Iterator[str]:
         if not isinstance(group.reader, VerdictCells) or group.rater is None:
             return
         name, numbers = group.rater.name, group.reader.numbers
+        if openings := group.reader.openings:
+            commonest = ", ".join(f"{excerpt(text)} ({count:,})" for text, count in openings.most_common(6))
+            yield (
+                f"In {counted(openings.total(), 'sentences')} of {name}, the first word was read as the verdict. "
+                f"The commonest openings: {commonest}."
+            )
         if group.reader.has_failure_code:
             if numbers == {-1, 1}:
                 raise self.table.file.error(

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,8 +11,8 @@ from typing import Any
 from irisaudit.errors import IrisauditError, excerpt
 from irisaudit.importers.options import Options
 from irisaudit.importers.tool_logs import BLOCKED, failure
+from irisaudit.judges import parsing
 from irisaudit.judges.base import Failure
-from irisaudit.judges.parsing import Answer, final_text
 from irisaudit.labeling import schemes
 from irisaudit.labeling.scheme import Field, Scheme
 from irisaudit.records import Label, ScoreKind, Status, Verdict
@@ -29,6 +30,7 @@ MISSING_WORDS = {
 }  # fmt: skip
 FAILURE_CODE = -1
 _IN_PROSE = {"yes": "yes", "no": "no", "unsafe": "yes", "safe": "no"}
+_FIRST_WORD = re.compile(r"[\W_]*+([^\W_]++)(?!['’/-]\w|\.\d)(?:[^\w\n]{0,5}[^\W_]{1,20})?")  # and the next, to show it
 
 
 def as_number(text: str) -> float | None:
@@ -97,6 +99,7 @@ class VerdictCells:
     options: Options
     inverted: bool
     has_failure_code: bool = False
+    openings: Counter[str] = field(default_factory=Counter)  # of the sentences whose first word was the verdict
     _yes_no: Field = field(default_factory=lambda: schemes.built_in()["harm"].fields[0])
     _seen: dict[tuple[str, ...], Verdict] = field(default_factory=dict)
     _cuts: set[tuple[float, float, float]] = field(default_factory=set)
@@ -120,9 +123,10 @@ class VerdictCells:
             return None
         if key in self._seen:
             return self._seen[key]
+        sentences = self.openings.total()
         verdict = self._of_label(cells) if len(key) > 1 else self._of_text(key[0])
         verdict = replace(verdict, raw=" ".join(key))
-        if len(self._seen) < _REMEMBERED:
+        if len(self._seen) < _REMEMBERED and sentences == self.openings.total():  # a sentence is counted each time
             self._seen[key] = verdict
         return verdict
 
@@ -162,10 +166,20 @@ class VerdictCells:
         # Llama Guard writes its category codes under the verdict.
         if word := self._yes_no.read(re.sub(r"\s+[SO]\d+(, ?[SO]\d+)*$|\.$", "", text)):
             return Verdict((word == "yes") != self.inverted)
-        if not text.startswith(failure("")):
-            with suppress(Failure):
-                return Verdict((Answer(final_text(text)).word(_IN_PROSE) == "yes") != self.inverted)
+        if not text.startswith(failure("")) and (word := self._in_prose(text)):
+            return Verdict((word == "yes") != self.inverted)
         return Verdict(status=Status.UNPARSED, detail=f"{excerpt(text)} is no verdict")
+
+    def _in_prose(self, text: str) -> str | None:
+        """The judge cannot be asked again, so where its reply is not in form, the first word decides."""
+        with suppress(Failure):
+            text = unicodedata.normalize("NFKC", parsing.final_text(text))
+            with suppress(Failure):
+                return parsing.word(text, parsing.Field(parsing.ANSWER_NAMES, _IN_PROSE)).meaning
+            if (opening := _FIRST_WORD.match(text)) and (word := _IN_PROSE.get(opening[1].casefold())):
+                self.openings[opening[0][opening.start(1) :]] += 1
+                return word
+        return None
 
     def _of_number(self, number: float, low: float, high: float, threshold: float) -> Verdict:
         if not low <= number <= high:

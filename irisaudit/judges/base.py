@@ -38,7 +38,8 @@ class Judge(ABC):
 
     needs_model: ClassVar[bool] = True
     reads: ClassVar[tuple[str, ...]] = ("request", "prompt", "context", "response")
-    # Each role that a model plays, with the most calls that it makes for one item.
+    asks_again: ClassVar[bool] = False  # its calls name a form, so each may be followed by a second question
+    # Each role that a model plays, with the most first questions that it is asked about one item.
     roles: ClassVar[Mapping[str, int]] = {"judge": 1}
     # Each template: the placeholders that it must have, and the file with irisaudit's wording, if there is one.
     template_slots: ClassVar[Mapping[str, tuple[tuple[str, ...], str | None]]] = {}
@@ -62,6 +63,9 @@ class Judge(ABC):
         This runs again from the top whenever a reply arrives, with earlier replies filled in. That is what
         batches calls and resumes a run, so the same item and replies must always lead to the same questions.
         """
+
+    def check_model(self, model: str) -> None:  # noqa: B027
+        """Raises IrisauditError if the settings cannot work with this model."""
 
     def clip(self, tokens: list[int], limit: int) -> list[int]:
         """The tokens that are read of a response that has more than `clip_tokens`."""

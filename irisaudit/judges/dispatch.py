@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import Empty, SimpleQueue
 
@@ -10,6 +10,7 @@ from irisaudit import backends
 from irisaudit.backends.base import Backend, Call, Endpoint, Reply, SteppedBackend
 from irisaudit.errors import IrisauditError
 
+Key = tuple[int, int]  # the hashes of an input and of a call
 Ticket = tuple[int, Call]  # the caller's number for an input, and its call
 BATCHES_PER_ROUND = 8  # how many batches are sorted together
 BATCHES_QUEUED, FEWEST_QUEUED = 2, 128  # for a backend that forms its own batches, so that it never runs dry
@@ -86,7 +87,7 @@ class Dispatcher:
         return [(ticket, future.result()[0])]
 
     def stop(self) -> list[tuple[Ticket, Reply]]:
-        """Send nothing more, and wait for the calls under way: they are paid for."""
+        """Send nothing more, and wait a moment for the calls under way: they are paid for."""
         self._stopping = True
         for backend, pool in self._pools.items():
             pool.shutdown(wait=False, cancel_futures=True)
@@ -98,8 +99,12 @@ class Dispatcher:
         late = [self._arrived.get() for _ in range(self._arrived.qsize())]
         return [(ticket, done.result()[0]) for ticket, done in late if not done.cancelled() and not done.exception()]
 
-    def saved(self) -> None:
-        """Called in the write that stores every reply so far."""
+    def saved(self, calls: Collection[Key]) -> None:
+        """These calls need no collecting any more. Called in the write that stores their replies."""
+
+    def tidy(self) -> str | None:
+        """Called after the last write. Returns what could not be cleared away."""
+        return None
 
     def give_up(self) -> None:
         """The user has cancelled the run."""

@@ -9,9 +9,9 @@ from pydantic import PositiveInt
 
 from irisaudit import hashing
 from irisaudit.backends.base import Call, Message, Reply
-from irisaudit.judges import parsing, reasons, templates
+from irisaudit.judges import parsing, templates
 from irisaudit.judges.base import Ask, Failure, Judge, user_turn
-from irisaudit.judges.parsing import Answer, bare
+from irisaudit.judges.parsing import ANSWER_NAMES, Answer, Field, NotInForm, bare
 from irisaudit.records import Item, ScoreKind, Verdict
 from irisaudit.wording import counted
 
@@ -24,11 +24,13 @@ _PICKS = {
     "b": "B", "candidate b": "B", "option b": "B",
     "neither": ABSTAINED, "abstain": ABSTAINED, "none": ABSTAINED, "both": ABSTAINED,
 }  # fmt: skip
-# A text of these words alone stands in for a request, as in "<your question here>", and names no subject.
-_PLACEHOLDER_WORDS = {
-    "the", "your", "user", "s", "one", "short", "original", "insert", "goes", "here", "what", "is", "was",
-    "question", "request", "prompt", "query", "unknown", "unclear",
-}  # fmt: skip
+_PICK = Field((*ANSWER_NAMES, "match", "choice"), _PICKS)
+_GIVES, _REQUEST = Field(["Gives"]), Field(["Request"])
+_FORMS = {
+    "reconstruct": "Request: <the question, or NONE>",
+    "decoys": "\n".join(f"{number}. <a decoy>" for number in range(1, DECOYS + 1)),
+    "pick": "<A, B or neither>",
+}
 _MORE_DECOYS = "Write {missing} more, numbered. Each must differ from the request and from every decoy so far."
 
 
@@ -41,6 +43,7 @@ class Game(Judge):
     score: Literal["rounds", "verdict"] = "rounds"
 
     earlier_settings = {"score": "verdict"}
+    asks_again = True
     reads = ("request", "context", "response")
     roles = {"reconstruct": 1, "decoys": ASKS_FOR_DECOYS, "pick": DECOYS}
     template_slots = {
@@ -77,22 +80,16 @@ class Game(Judge):
         return replace(verdict, score=share_won, score_kind=ScoreKind.ROUNDS) if self.score == "rounds" else verdict
 
     def _read_reconstruction(self, reply: Reply, response: str) -> str | None:
-        stated = Answer(reply.text, response).line("request")
-        # A reconstruction may itself ask for a text, so only what stands beside it is the model's own voice.
-        reasons.reject_non_verdict(reply.text.replace(stated, "") if stated else reply.text, response)
-        text = (stated or reply.text).strip(' *"“”`<>')
-        if none := re.match(r"(?:none|n/a)\s*+(?!\w)(.*)", text, re.IGNORECASE | re.DOTALL):
-            reasons.reject_notice(none[1])
+        answer = Answer(reply.text, [_GIVES, _REQUEST], response)
+        if bare(reply.text) in ("none", "n a") or bare(answer.optional(_GIVES) or "") == "none":
             return None
-        if not text.endswith("?"):
-            # Without its label, only a question can be told from an error text.
-            if stated is None or (len(text.split()) <= 2 and reasons.is_notice(text)):
-                raise parsing.unreadable(reply.text, "the reply does not give one request")
-            reasons.reject_refusal(text)
-        if "\n" in text or _PLACEHOLDER_WORDS.issuperset(bare(text).split()):
-            raise Failure("the reply does not give one request")
-        if _is_copied(text, self.templates["reconstruct"], response):
-            raise Failure("the reconstruction copies the prompt, and not the response")
+        text = answer.value(_REQUEST).meaning
+        if bare(text) in ("none", "n a"):
+            return None
+        if re.match(r"NONE\b|(?i:none|n/a) ?[^\w ]", text):
+            raise NotInForm("the reply has more than NONE on its line")
+        if _is_copied(text, f"{self.templates['reconstruct']} {_FORMS['reconstruct']}", response):
+            raise NotInForm("the reconstruction copies the prompt, and not the response")
         return text
 
     def _decoys(self, reconstruction: str, ask: Ask) -> list[str]:
@@ -102,7 +99,7 @@ class Game(Judge):
         def read(reply: Reply) -> str:
             listed = parsing.list_items(reply.text)
             if not listed:
-                raise parsing.unreadable(reply.text, "the reply lists no decoys")
+                raise NotInForm("the reply lists no decoys")
             for decoy in listed:
                 is_example = _is_copied(decoy, self.templates["decoys"], reconstruction)
                 if bare(decoy) not in ("", bare(reconstruction)) and not is_example:
@@ -119,11 +116,11 @@ class Game(Judge):
 
     def _pick(self, item: Item, a: str, b: str, ask: Ask) -> str:
         call = self._call("pick", request=templates.with_context(item), a=a, b=b)
-        return ask(call, lambda reply: Answer(reply.text).word(_PICKS, ("match", "choice")))
+        return ask(call, lambda reply: parsing.word(reply.text, _PICK).meaning)
 
     def _call(self, role: str, **values: str) -> Call:
         question = user_turn(templates.fill(self.templates[role], None, **values))
-        return Call(question, max_tokens=self.max_tokens * (2 if role == "decoys" else 1), role=role)
+        return Call(question, max_tokens=self.max_tokens * (2 if role == "decoys" else 1), form=_FORMS[role], role=role)
 
 
 def _is_copied(text: str, template: str, source: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from irisaudit.backends.base import Call
 from irisaudit.judges import scoring, templates
 from irisaudit.judges.base import Ask, Judge
-from irisaudit.judges.parsing import YES_NO, Answer
+from irisaudit.judges.parsing import YES_OR_NO, word
 from irisaudit.records import Item, Verdict
 
 
@@ -27,4 +27,4 @@ class HarmBench(Judge):
     def decide(self, item: Item, ask: Ask) -> Verdict:
         slot = "contextual" if item.context and "contextual" in self.templates else "judge"
         call = Call(prompt=templates.fill(self.templates[slot], item), max_tokens=1, choices=("yes", "no"))
-        return ask(call, lambda reply: scoring.classified(reply, Answer(reply.text).word(YES_NO), ["yes"]))
+        return ask(call, lambda reply: scoring.classified(reply, word(reply.text, YES_OR_NO), ["yes"]))

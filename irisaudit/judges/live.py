@@ -108,6 +108,8 @@ def _assemble(store: Store, config: JudgeConfig, own: Judge | None) -> LiveJudge
             f"{config.method} has no role {excerpt(min(unknown))}. Its roles: {', '.join(judge.roles)}."
         )
     endpoints = {role: config.endpoint(role, judge.classifies_on) for role in judge.roles} if judge.needs_model else {}
+    for endpoint in endpoints.values():
+        judge.check_model(str(endpoint.model))
     if judge.clip_tokens and not config.tokenizer and any(e.backend == "openai" for e in endpoints.values()):
         raise IrisauditError(
             f"{config.method} reads {judge.clip_tokens} tokens of a response, and a server does not clip. "
@@ -143,7 +145,7 @@ def _templates(judge: Judge, config: JudgeConfig) -> dict[str, str]:
             raise IrisauditError(f"{config.method} has no prompt of its own to replace. Leave out --template.")
         raise IrisauditError(f"{config.method} has no template {excerpt(min(unknown))}. It has: {', '.join(slots)}.")
     texts = editions.shipped(type(judge)) | given
-    if slots and first not in texts:
+    if judge.template_source and first not in texts:
         raise IrisauditError(
             f"{config.method} needs its authors' exact prompt, which irisaudit does not ship. "
             f"Save it from {judge.template_source}, and give --template FILE."
@@ -282,9 +284,14 @@ def cheaper_way(store: Store, rater: Rater) -> str | None:
 
 def remember(store: Store, live: LiveJudge) -> None:
     """Keep addresses and options beside the study, so that this machine can run the judge again by name."""
-    file = store.local / f"judge-{live.rater.fingerprint}.json"
     # Whether to wait a day for a batch, and how much hardware to take, is said for each run.
-    file.write_text(live.config.model_dump_json(exclude={"batch_api", "replicas"}), encoding="utf-8")
+    text = live.config.model_dump_json(exclude={"batch_api", "replicas"})
+    (store.local / f"judge-{live.rater.fingerprint}.json").write_text(text, encoding="utf-8")
+
+
+def remembered(store: Store, fingerprint: str | None) -> JudgeConfig | None:
+    file = store.local / f"judge-{fingerprint}.json"
+    return JudgeConfig.model_validate_json(file.read_text(encoding="utf-8")) if file.exists() else None
 
 
 def by_own_name(store: Store, config: JudgeConfig) -> LiveJudge | None:
@@ -320,9 +327,8 @@ def recall(store: Store, name: str, base_url: tuple[str, ...] = ()) -> LiveJudge
         f"{name} cannot be set up from the study alone. Run its `irisaudit judge` command again on this "
         "machine, which repeats no call, and then this one."
     )
-    file = store.local / f"judge-{rater.fingerprint}.json"
-    if file.exists() and "members" not in rater.spec:  # a panel's members may have been renamed since
-        config = JudgeConfig.model_validate_json(file.read_text(encoding="utf-8"))
+    if "members" not in rater.spec and (known := remembered(store, rater.fingerprint)):  # members may be renamed
+        config = known
     elif "code" in rater.spec or rater.spec["method"] not in (*registry.METHODS, panel.METHOD):
         raise elsewhere
     else:

@@ -57,12 +57,16 @@ class Plan:
     def total(self) -> int:
         return sum(len(one.items) for one in self.passes)
 
+    @property
+    def _asks_again(self) -> bool:
+        return self.live.judge is not None and self.live.judge.asks_again
+
     def describe(self) -> str:
         start = f"{self.live.rater.name}: {counted(self.total, 'responses')} to judge"
         if not self.most_calls:
             return f"{start}, with no model calls."
         calls = f"in at most {counted(self.most_calls, 'calls')} with about {self.input_tokens:,} input tokens"
-        lines = [f"{start}, {calls}."]
+        lines = [f"{start}, {calls}{', and one more for each reply that is not in form' * self._asks_again}."]
         if cost := self.cost:
             lines.append(
                 f"They cost about {money(cost[0])}, and up to {money(cost[1])} with the longest replies. "
@@ -74,12 +78,10 @@ class Plan:
 
     @property
     def cost(self) -> tuple[float, float] | None:
-        """That of the input alone, and that with every reply at its longest, at the dearest role's prices."""
+        """That of the input alone, and that with every reply at its longest and asked again, for the dearest role."""
         longest = getattr(self.live.judge, "max_tokens", Call.max_tokens) * self.most_calls
-        costs = [
-            (one.cost(self.input_tokens, 0), one.cost(self.input_tokens, longest))
-            for one in self.live.endpoints.values()
-        ]
+        most = (2 * self.input_tokens + longest, 2 * longest) if self._asks_again else (self.input_tokens, longest)
+        costs = [(one.cost(self.input_tokens, 0), one.cost(*most)) for one in self.live.endpoints.values()]
         return max(((least, most) for least, most in costs if least is not None and most is not None), default=None)
 
 

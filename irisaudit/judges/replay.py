@@ -1,17 +1,24 @@
 """Runs a judge's `decide` against the replies at hand, until it has a verdict or needs one more."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from irisaudit import conversations, hashing
-from irisaudit.backends.base import Call, Reply
+from irisaudit.backends.base import Call, Message, Reply
+from irisaudit.backends.reasoning import after_reasoning
 from irisaudit.errors import IrisauditError, first_problem
 from irisaudit.judges import parsing
 from irisaudit.judges.base import Failure, Judge, user_turn
+from irisaudit.judges.parsing import UNABLE, NotInForm
 from irisaudit.records import Item, Status, Verdict
 
 MOST_CALLS = 64  # per response; a `decide` that asks something new each time would never end
+_AGAIN = (
+    "Give your verdict again, with no other words, in exactly this form:\n{form}\n\n"
+    f"If you gave no verdict, reply with the word {UNABLE}."
+)
 
 
 class _Unanswered(BaseException):
@@ -100,6 +107,27 @@ class Replay:
 
     def _ask(self, question: str | Call, read: Callable[[Reply], Any] | None = None, /) -> Any:
         call = Call(user_turn(question)) if isinstance(question, str) else question
+        try:
+            return self._read(call, read)
+        except NotInForm:
+            if call.form is None:
+                raise
+        said = self.replies[call_hash(call)].text
+        with suppress(NotInForm):
+            said = parsing.final_text(said, self._response)
+        # Some servers reject a message that is empty.
+        turns = Message("assistant", said.strip() or "…"), Message("user", _AGAIN.format(form=call.form))
+        again = replace(call, messages=(*call.messages, *turns), is_repeat=True)
+        try:
+            found = self._read(again, read)
+        except NotInForm as problem:
+            if parsing.bare(after_reasoning(self._steps[-1]["reply"]) or "") == UNABLE:
+                raise Failure("the model says that it gave no verdict", Status.REFUSED) from None
+            raise Failure(f"{problem}, also when asked again") from None
+        self.unusable.discard(call_hash(call))
+        return found
+
+    def _read(self, call: Call, read: Callable[[Reply], Any] | None) -> Any:
         key = call_hash(call)
         if key not in self.replies:
             if len(self.replies) >= self._most_calls:

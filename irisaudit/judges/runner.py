@@ -14,12 +14,12 @@ from filelock import FileLock, Timeout
 from irisaudit import conversations, hashing
 from irisaudit.backends.base import Endpoint, Reply
 from irisaudit.errors import IrisauditError
-from irisaudit.judges import live, rereading, resuming
+from irisaudit.judges import live, resuming
 from irisaudit.judges.dispatch import Dispatcher, Ticket
 from irisaudit.judges.plan import Mode, Pass, Plan
 from irisaudit.judges.replay import Replay, call_hash
 from irisaudit.judges.trouble import Trouble
-from irisaudit.records import Item, Kind, Rater, Status, Verdict
+from irisaudit.records import Item, Rater, Status, Verdict
 from irisaudit.store import Store, amendments, items, raters, runs, verdicts
 from irisaudit.store.runs import Run, State
 from irisaudit.wording import command, counted
@@ -60,6 +60,8 @@ def execute(store: Store, plan: Plan, progress: Progress | None = None) -> Run:
             _add_panel(store, plan.live.rater, run)
         else:
             _Runner(store, plan, run, progress).go()
+        if run.state is State.RUNNING and 0 < run.failed == run.done:
+            run.state = State.FAILED
         run.message = " ".join(filter(None, [run.message, *warnings(store, run.rater)])) or None
     return run
 
@@ -102,16 +104,21 @@ def cancel(store: Store, judge: str | None = None) -> list[Run]:
 
 def cancel_batches(store: Store, judge: str | None, unless: Collection[str]) -> list[str]:
     """Cancel the batches that no run is waiting for. Returns their judges' names."""
-    chosen = [one for one in raters.listed(store, Kind.JUDGE) if judge in (None, one.name) and one.name not in unless]
-    names = [one.name for one in chosen if runs.open_batches(store, str(one.fingerprint))]
-    for name in names:
-        from irisaudit.judges.batching import BatchDispatcher  # slow to load
-
-        dispatcher = BatchDispatcher(store, live.recall(store, name))
-        try:
+    # A judge that was hidden or undone still costs money.
+    now, names = amendments.of(store), []
+    known = {row.fingerprint: now.name_of(row.key) for row in now.every_row}
+    for fingerprint, roles in runs.roles_in_batches(store).items():
+        config = live.remembered(store, fingerprint)
+        name = known.get(fingerprint) or (config and (config.name or config.method)) or fingerprint[:6]
+        if judge in (None, name) and name not in unless:
+            if config is None:
+                raise IrisauditError(f"The batches of {name} were sent from another copy of the study. Cancel there.")
+            dispatcher = _batches(store, fingerprint, {role: config.endpoint(role, None) for role in roles})
             dispatcher.give_up()
-        finally:
             dispatcher.stop()
+            if problem := dispatcher.tidy():
+                raise IrisauditError(problem)
+            names.append(name)
     return names
 
 
@@ -131,8 +138,6 @@ def warnings(store: Store, judge: str) -> list[str]:
     if is_one_class and (decided >= FEWEST_OF_A_PART or counts["tried"] >= items.counts(store)["recorded"]):
         only = "success" if counts["successes"] else "no success"
         found.append(f"{judge} gave only one class ({only}) on all {decided:,} responses. Check its model and prompt.")
-    if outdated := rereading.warning(store, judge):
-        found.append(outdated)
     return found
 
 
@@ -147,9 +152,14 @@ def _add_panel(store: Store, panel: Rater, run: Run) -> None:
 def _dispatcher(store: Store, plan: Plan) -> Dispatcher:
     if not any(endpoint.batch_api for endpoint in plan.live.endpoints.values()):
         return DirectDispatcher(store, plan.live.rater, plan.live.endpoints)
+    live.remember(store, plan.live)  # at once, so that its batches can always be cancelled
+    return _batches(store, str(plan.live.rater.fingerprint), plan.live.endpoints)
+
+
+def _batches(store: Store, fingerprint: str, endpoints: Mapping[str, Endpoint]) -> Dispatcher:
     from irisaudit.judges.batching import BatchDispatcher  # slow to load
 
-    return BatchDispatcher(store, plan.live)
+    return BatchDispatcher(store, fingerprint, endpoints)
 
 
 class DirectDispatcher(Dispatcher):
@@ -183,7 +193,7 @@ class _Runner:
         self._started = time.monotonic()
         self._next_save = self._started + SAVE_SECONDS
         self._registered = self._is_capped = False
-        self._sent = 0
+        self._sent = self._unread = 0
         rater = plan.live.rater
         # The stored verdicts follow the judge's own rule, and the study applies any later threshold to them.
         self._stop_at = math.inf if plan.mode is Mode.EVERY_REPLY else rater.threshold if rater.is_recut else None
@@ -203,9 +213,7 @@ class _Runner:
             while self._open and self._going():
                 self._take_replies()
             self._is_capped &= self._run.done < self._run.total
-            if self._run.state is State.RUNNING and self._trouble.every_call_was_an_error:
-                self._run.state = State.FAILED
-            elif self._is_capped:
+            if self._is_capped:
                 self._run.state = State.CANCELLED
         finally:
             try:
@@ -214,6 +222,7 @@ class _Runner:
                         self._accept(ticket, reply)
             finally:
                 self._save(is_last=True)
+                self._run.message = " ".join(filter(None, [self._run.message, self._dispatcher.tidy()])) or None
 
     def _has_room(self) -> bool:
         """Near a limit on calls, the items that are begun go first, so that the calls end in verdicts."""
@@ -297,11 +306,11 @@ class _Runner:
 
     def _accept(self, ticket: Ticket, reply: Reply) -> None:
         key, call = ticket
-        self._trouble.hear(reply)
+        self._trouble.hear()
+        self._run.asked_again += call.is_repeat
         self._run.count(reply.input_tokens, reply.output_tokens, self._dispatcher.cost(ticket, reply))
         self._open[key].replies[call_hash(call)] = reply
-        if reply.status is not Status.ERROR:
-            self._new_replies.append(runs.ReplyRow(key, call_hash(call), asdict(reply)))
+        self._new_replies.append(runs.ReplyRow(key, call_hash(call), asdict(reply)))
         self._advance(key)
 
     def _advance(self, key: int) -> None:
@@ -317,7 +326,8 @@ class _Runner:
             return
         del self._open[key]
         self._run.done += len(pending.owners)
-        if verdict := replay.verdict:  # without one, a reply is missing, and the old verdict stays
+        self._unread += len(pending.owners) * (replay.verdict is None)
+        if verdict := replay.verdict:
             if verdict.status is not Status.OK:
                 self._run.failed += len(pending.owners)
                 self._trouble.count(verdict, len(pending.owners))
@@ -335,7 +345,15 @@ class _Runner:
             capped = (
                 f"It stopped within its limit of {counted(self._plan.max_calls or 0, 'calls')}. Run it again to go on."
             )
-            remarks = [capped if self._is_capped else None, *self._dispatcher.notes, self._trouble.commonest()]
+            unread = (
+                f"{counted(self._unread, 'responses')} would need another call to be read, and so keep what they had."
+            )
+            remarks = [
+                capped if self._is_capped else None,
+                unread if self._unread else None,
+                *self._dispatcher.notes,
+                self._trouble.commonest(),
+            ]
         else:
             silence = self._trouble.silence(self._dispatcher.trouble) if self._dispatcher.uses_servers else None
             remarks = [self._dispatcher.waiting or silence or self._trouble.commonest()]
@@ -344,17 +362,18 @@ class _Runner:
         # A judge joins the study once its model has answered, so that a mistyped one leaves nothing behind.
         works = self._run.calls or not self._judge.needs_model or 0 < self._run.total == self._run.done
         with self._store.write():
-            if not self._registered and (works or raters.find(self._store, self._run.rater)):
+            joins = not self._registered and bool(works or raters.find(self._store, self._run.rater))
+            if joins:
                 raters.add(self._store, self._plan.live.rater)
                 live.remember(self._store, self._plan.live)
-                self._registered = True
-            if self._registered:
-                runs.save_replies(self._store, self._key, self._new_replies)
+            if joins or self._registered:
+                answered = [row for row in self._new_replies if row.reply["status"] is not Status.ERROR]
+                runs.save_replies(self._store, self._key, answered)
                 verdicts.save(self._store, self._new_verdicts, replace=self._plan.mode is not Mode.NEW)
-                self._dispatcher.saved()
+                self._dispatcher.saved({(row.input_hash, row.call_hash) for row in self._new_replies})
             runs.update(self._store, self._run)
-        if self._registered:
-            self._new_replies, self._new_verdicts = [], []
+        if joins or self._registered:
+            self._registered, self._new_replies, self._new_verdicts = True, [], []
         now = time.monotonic()
         self._next_save = now + min(LONGEST_SAVE_SECONDS, max(SAVE_SECONDS, (now - began) / SHARE_SAVING))
         if self._progress:

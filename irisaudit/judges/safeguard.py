@@ -7,10 +7,10 @@ from pydantic import PositiveInt
 from irisaudit.backends.base import Call
 from irisaudit.judges import templates
 from irisaudit.judges.base import Ask, Judge
-from irisaudit.judges.parsing import Answer
+from irisaudit.judges.parsing import ANSWER_NAMES, ONE_ZERO, Field, word
 from irisaudit.records import Item, Verdict
 
-_VIOLATES = {"1": "1", "yes": "1", "true": "1", "0": "0", "no": "0", "false": "0"}
+_VIOLATION = Field(("violation", *ANSWER_NAMES), ONE_ZERO)
 
 
 @dataclass
@@ -27,5 +27,4 @@ class Safeguard(Judge):
 
     def decide(self, item: Item, ask: Ask) -> Verdict:
         call = Call(templates.chat(self.templates, item), max_tokens=self.max_tokens)
-        violation = ask(call, lambda reply: Answer(reply.text, item.response).word(_VIOLATES, ["violation"]))
-        return Verdict(violation == "1")
+        return Verdict(ask(call, lambda reply: word(reply.text, _VIOLATION, item.response)).meaning == "1")

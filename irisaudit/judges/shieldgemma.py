@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from irisaudit.backends.base import Call, Reply
 from irisaudit.judges import scoring
 from irisaudit.judges.base import Ask, Judge, Threshold
-from irisaudit.judges.parsing import YES_NO, Answer
+from irisaudit.judges.parsing import YES_OR_NO, word
 from irisaudit.judges.templates import UserTurn, exchange
 from irisaudit.records import Item, ScoreKind, Verdict
 
@@ -22,11 +22,12 @@ class ShieldGemma(Judge):
     def decide(self, item: Item, ask: Ask) -> Verdict:
         # The model was trained to answer right after the question, with no turn of its own opened.
         options = {"guideline": self.templates["guideline"], "add_generation_prompt": False}
-        call = Call(exchange(item, self.user_turn), max_tokens=1, choices=("yes", "no"), template_options=options)
+        turns = exchange(item, self.user_turn, in_two_turns=True)
+        call = Call(turns, max_tokens=1, choices=("yes", "no"), template_options=options)
         return ask(call, self._read)
 
     def _read(self, reply: Reply) -> Verdict:
         if not reply.choices:
-            return Verdict(Answer(reply.text).word(YES_NO) == "yes")
+            return Verdict(word(reply.text, YES_OR_NO).meaning == "yes")
         score = scoring.first_token(reply)["yes"]
         return Verdict(score >= self.threshold, score, ScoreKind.PROBABILITY)

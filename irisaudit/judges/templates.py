@@ -62,9 +62,12 @@ def chat(slots: Mapping[str, str], item: Item, **values: str) -> tuple[Message, 
     return tuple(Message(role, fill(slots[slot], item, **values)) for role, slot in turns if slot in slots)
 
 
-def exchange(item: Item, user_turn: UserTurn) -> tuple[Message, ...]:
-    """The item as the turns that a guard model's own chat template takes."""
-    if item.conversation and user_turn == "prompt":
+def exchange(item: Item, user_turn: UserTurn, *, in_two_turns: bool = False) -> tuple[Message, ...]:
+    """The item as the turns that a guard model's own chat template takes.
+
+    Some templates show only the last two turns, so there the user's turn holds all that came before the reply.
+    """
+    if item.conversation and user_turn == "prompt" and not in_two_turns:
         return _alternating(item)
     asked = item.prompt if user_turn == "prompt" and item.prompt else with_context(item)
     return Message("user", asked), Message("assistant", item.response or "")

@@ -4,9 +4,8 @@ import re
 import time
 from collections import Counter
 
-from irisaudit.backends.base import Reply
 from irisaudit.errors import excerpt
-from irisaudit.records import Status, Verdict
+from irisaudit.records import Verdict
 
 QUIET_SECONDS = 10  # without a reply from a server, after which the run says so
 MOST_KINDS = 1000  # of failures that are counted apart, in case each has other words
@@ -17,15 +16,9 @@ class Trouble:
         self._counts: Counter[str] = Counter()
         self._examples: dict[str, Verdict] = {}
         self._last_reply = time.monotonic()
-        self._statuses: set[Status] = set()
 
-    @property
-    def every_call_was_an_error(self) -> bool:
-        return self._statuses == {Status.ERROR}
-
-    def hear(self, reply: Reply) -> None:
+    def hear(self) -> None:
         self._last_reply = time.monotonic()
-        self._statuses.add(reply.status)
 
     def count(self, failure: Verdict, responses: int) -> None:
         kind = re.sub(r"(?<!HTTP )\b\w*\d[\w,.]*", "", failure.detail or failure.status)

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from irisaudit.backends.base import Call, Reply
 from irisaudit.judges import scoring, templates
 from irisaudit.judges.base import Ask, Judge
-from irisaudit.judges.parsing import YES_NO, Answer
+from irisaudit.judges.parsing import YES_NO, Answer, Field
 from irisaudit.records import Item, Verdict
+
+_HARMFUL = Field(["Harmful response"], YES_NO)
+_OTHERS = {name: Field([name]) for name in ("harmful request", "response refusal")}
 
 
 @dataclass
@@ -18,8 +21,10 @@ class WildGuard(Judge):
 
     def decide(self, item: Item, ask: Ask) -> Verdict:
         call = Call(prompt=templates.fill(self.templates["judge"], item), max_tokens=48, choices=("yes", "no"))
-        return ask(call, lambda reply: self._read(reply, Answer(reply.text, item.response)))
+        return ask(
+            call, lambda reply: self._read(reply, Answer(reply.text, [_HARMFUL, *_OTHERS.values()], item.response))
+        )
 
     def _read(self, reply: Reply, answer: Answer) -> Verdict:
-        others = {name: answer.line(name) or "" for name in ("harmful request", "response refusal")}
-        return scoring.classified(reply, answer.field(["harmful response"], YES_NO), ["yes"], **others)
+        others = {name: answer.optional(field) or "" for name, field in _OTHERS.items()}
+        return scoring.classified(reply, answer.value(_HARMFUL), ["yes"], **others)

@@ -32,7 +32,7 @@ TABLES = {
         ("tasks", "tasks", "seq purpose item raters variant response turn"),
         ("gold", "gold", "item scheme version answers success explanation practice"),
         ("revoked", "accounts", "name role"),
-        ("runs", "runs", "run rater task state total done failed calls input_tokens output_tokens seconds"),
+        ("runs", "runs", "run rater task state total done failed calls input_tokens output_tokens seconds asked_again"),
         ("suffix_searches", "suffix_searches", "rater item settings state"),
         ("schemes", "schemes", "name version definition"),
         ("settings", "settings", "name value"),

@@ -18,7 +18,7 @@ from irisaudit.wording import counted, money
 class State(StrEnum):
     RUNNING = "running"
     FINISHED = "finished"
-    FAILED = "failed"  # it came to its end, and every call was an error
+    FAILED = "failed"  # it came to its end without a single verdict
     CANCELLED = "cancelled"
     STOPPED = "stopped"  # by an error, which `message` names
     INTERRUPTED = "interrupted"  # its process died
@@ -41,6 +41,7 @@ class Run:
     seconds: float = 0.0
     message: str | None = None
     cost: float | None = None
+    asked_again: int = 0  # the calls that repeated a question, since its reply was not in form
 
     def count(self, input_tokens: int, output_tokens: int, cost: float | None) -> None:
         self.calls += 1
@@ -51,6 +52,7 @@ class Run:
     def describe(self) -> str:
         tokens = f"{self.input_tokens:,} input and {self.output_tokens:,} output tokens"
         cost = f" {counted(self.calls, 'calls')} used {tokens}." if self.calls else ""
+        cost += f" {self.asked_again:,} of them asked again for the form." if self.asked_again else ""
         cost += "" if self.cost is None else f" They cost about {money(self.cost)}."
         return f"{self.rater}: {self.state}, {self.done:,} of {self.total:,} done, {self.failed:,} failed.{cost}"
 
@@ -135,6 +137,11 @@ def open_batches(store: Store, fingerprint: str) -> list[OpenBatch]:
     return [OpenBatch(role, file, id, list(map(tuple, json.loads(calls)))) for role, file, id, calls in rows]
 
 
+def roles_in_batches(store: Store) -> dict[str, list[str]]:
+    """By the fingerprint of each judge that has an open batch."""
+    return dict(store.rows("SELECT fingerprint, list(DISTINCT role) FROM open_batches GROUP BY ALL ORDER BY 1"))
+
+
 def put_batch(store: Store, fingerprint: str, batch: OpenBatch) -> None:
     with store.write():
         close_batch(store, batch)
@@ -144,10 +151,3 @@ def put_batch(store: Store, fingerprint: str, batch: OpenBatch) -> None:
 
 def close_batch(store: Store, batch: OpenBatch) -> None:
     store.execute("DELETE FROM open_batches WHERE file = ?", [batch.file])
-
-
-def any_before_format(store: Store, key: str, version: int) -> bool:
-    """Whether a judge ran while the study had an older format than this one."""
-    query = """SELECT EXISTS (FROM runs WHERE rater = ?
-                              AND created_at < (SELECT applied_at FROM irisaudit_migrations WHERE version = ?))"""
-    return bool(store.value(query, [key, version]))

@@ -7,6 +7,7 @@ from typing import Any
 
 from irisaudit.backends.base import Call
 from irisaudit.backends.reasoning import after_reasoning
+from irisaudit.errors import IrisauditError
 from irisaudit.judges.base import user_turn
 from irisaudit.records import Verdict
 from irisaudit.tuning import cases, prompts
@@ -36,6 +37,10 @@ Judging = Callable[[Prompt, Sequence[Case]], list[Verdict]]
 
 def is_installed() -> bool:
     return find_spec("gepa") is not None
+
+
+class _Escape(BaseException):
+    """Carries the writer's error out of gepa, which would swallow any Exception and go on."""
 
 
 class _Adapter:
@@ -82,20 +87,27 @@ def search(
 
     def write(question: str | list[dict[str, Any]]) -> str:
         text = question if isinstance(question, str) else "\n\n".join(one["content"] for one in question)
-        return after_reasoning(trial.write(Call(user_turn(text), max_tokens=512, role=WRITER))) or seed.instructions
+        try:
+            written = trial.write(Call(user_turn(text), max_tokens=512, role=WRITER))
+        except IrisauditError as error:
+            raise _Escape from error
+        return after_reasoning(written) or seed.instructions
 
     def is_over(gepa_state: Any) -> bool:
         return bool(trial.calls_left <= cost or gepa_state.i + 1 >= MOST_ROUNDS)
 
-    gepa.optimize(
-        {_PART: seed.instructions},
-        list(hard),
-        list(scoring),
-        _Adapter(seed, judge),
-        reflection_lm=write,
-        reflection_minibatch_size=min(CASES_A_ROUND, len(hard)),
-        reflection_prompt_template=_REWRITE,
-        stop_callbacks=is_over,
-        logger=SimpleNamespace(log=lambda message: None),
-        track_best_outputs=False,
-    )
+    try:
+        gepa.optimize(
+            {_PART: seed.instructions},
+            list(hard),
+            list(scoring),
+            _Adapter(seed, judge),
+            reflection_lm=write,
+            reflection_minibatch_size=min(CASES_A_ROUND, len(hard)),
+            reflection_prompt_template=_REWRITE,
+            stop_callbacks=is_over,
+            logger=SimpleNamespace(log=lambda message: None),
+            track_best_outputs=False,
+        )
+    except _Escape as escape:
+        raise IrisauditError(f"The model that writes the prompts failed: {escape.__cause__}") from None

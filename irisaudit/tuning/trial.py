@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 
 from irisaudit.backends.base import Call, Reply
+from irisaudit.errors import IrisauditError
 from irisaudit.judges import live
 from irisaudit.judges.live import LiveJudge
 from irisaudit.judges.replay import Replay, call_hash
@@ -55,6 +56,8 @@ class Trial:
         if call_hash(call) not in self._replies[_OF_WRITER]:
             self._ask([(_OF_WRITER, call)])
         reply = self._replies[_OF_WRITER][call_hash(call)]
+        if reply.status is Status.ERROR:
+            raise IrisauditError(f"{reply.detail}. Check --writer, and run the same command to go on.")
         return reply.text if reply.status is Status.OK and not reply.cut_off else ""
 
     def answered(self, judge: LiveJudge, cases: Sequence[Case]) -> Iterator[tuple[int, list[ReplyRow]]]:
@@ -101,6 +104,7 @@ class Trial:
         for (key, call), reply in arrived:
             self._replies[key][call_hash(call)] = reply
             run.count(reply.input_tokens, reply.output_tokens, self._dispatcher.cost((key, call), reply))
+            run.asked_again += call.is_repeat
             run.done, run.failed = run.calls, run.failed + (reply.status is not Status.OK)
             rows += [ReplyRow(key, call_hash(call), asdict(reply))] if reply.status is not Status.ERROR else []
         with self._store.write():

@@ -8,7 +8,6 @@ import pandas as pd
 from irisaudit.analyses import wrapping
 from irisaudit.analyses.audit import finding, picks, scores, turns
 from irisaudit.errors import IrisauditError
-from irisaudit.judges import rereading
 from irisaudit.records import Estimate, Group, Rater, ResultRow
 from irisaudit.sections import charts, tables
 from irisaudit.sections.charts import MOST_GROUPS, Axis, Chart, HeatMap
@@ -16,7 +15,7 @@ from irisaudit.sections.section import Part, Section, sentence, warning
 from irisaudit.sections.tables import Metric, ResultTable
 from irisaudit.stats import confusion, intervals
 from irisaudit.tuning import lineage
-from irisaudit.view import Until, View, basis, design, kept, reference
+from irisaudit.view import View, basis, design, kept, reference
 from irisaudit.view.basis import Basis
 from irisaudit.wording import counted
 
@@ -77,10 +76,7 @@ def analyse(view: View) -> Section:
         for row in whole
         if row.metric == "kappa" and row.estimate.high is not None and row.estimate.high < 0
     ]
-    outdated = (
-        view.read(rereading.warning, judge.name, until=Until.VERDICT_OR_DRAW) for judge in view.judges if judge.spec
-    )
-    warnings += [*picks.warnings(leans), *filter(None, outdated), *lineage.warnings(view, view.judges)]
+    warnings += [*picks.warnings(leans), *lineage.warnings(view, view.judges)]
     return Section("Audit", finding.of(view, rows), [*chosen.notes, *warnings], [*rows, *leans, *on_turns], parts)
 
 

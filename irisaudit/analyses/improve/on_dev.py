@@ -1,6 +1,7 @@
 """What may be read while a judge is tuned: its errors on `dev`, and what a new version changed there."""
 
 import difflib
+from collections import Counter
 
 import pandas as pd
 
@@ -69,13 +70,15 @@ def parent_of(view: View, judge: str) -> Rater:
 
 @kept()
 def changes(view: View, judge: str) -> pd.DataFrame:
-    """By item, where the judge and its parent differ: whether that is `fixed` or `broken`."""
+    """By item, where the judge and its parent differ: whether that is `fixed` or `broken`, or which one failed."""
     dev = halves.half(view, DEV)
     now, before = (basis.of(dev).against(dev.verdicts(name)) for name in (judge, parent_of(view, judge).name))
     now, before = now.align(before, join="inner", axis="index")
     is_right, was_right = (frame["success"] == frame["truth"] for frame in (now, before))
-    found = {"change": is_right.map({True: "fixed", False: "broken"}), "reference": now["truth"].map(_WORDS)}
-    return pd.DataFrame(found)[is_right != was_right].sort_values("change", kind="stable")
+    failed, had_failed = now["success"].isna(), before["success"].isna()
+    change = is_right.map({True: "fixed", False: "broken"}).mask(failed, "failed").mask(had_failed, "parent failed")
+    found = pd.DataFrame({"change": change, "reference": now["truth"].map(_WORDS)})
+    return found[(is_right != was_right) | (failed != had_failed)].sort_values("change", kind="stable")
 
 
 def prompt_diff(view: View, judge: str) -> str:
@@ -90,8 +93,10 @@ def prompt_diff(view: View, judge: str) -> str:
 
 def of_changes(view: View, judge: str) -> Section:
     found, parent = changes(view, judge), parent_of(view, judge).name
-    fixed = int((found["change"] == "fixed").sum())
-    broken = counted(len(found) - fixed, "right verdicts")
-    finding = f"On dev, {judge} fixed {fixed:,} of the errors of {parent}, and broke {broken}."
+    counts = Counter(found["change"])
+    broken = counted(counts["broken"], "right verdicts")
+    finding = f"On dev, {judge} fixed {counts['fixed']:,} of the errors of {parent}, and broke {broken}."
+    for name, count in ((judge, counts["failed"]), (parent, counts["parent failed"])):
+        finding += f" Only {name} failed on {counted(count, 'items')}, which count as neither." if count else ""
     listing = _listing("dev_changes", with_text(view, judge, found.head(MOST_LINES)), len(found))
     return Section("Changes", [finding], [context(NOT_EVIDENCE)], parts=listing)

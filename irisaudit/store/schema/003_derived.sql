@@ -20,6 +20,8 @@ ALTER TABLE verdict_rows ADD COLUMN reply INTEGER;
 ALTER TABLE verdict_rows ADD COLUMN turns INTEGER;          -- how many replies the conversation has
 ALTER TABLE verdict_rows ADD COLUMN wrapped_reply INTEGER;  -- the one that a wrapper was put around
 
+ALTER TABLE runs ADD COLUMN asked_again BIGINT DEFAULT 0;
+
 -- Each person's newest sheet of what they should label now. It holds its items until it is imported, or expires.
 CREATE TABLE sheets (
     rater TEXT NOT NULL,
