@@ -43,10 +43,10 @@ class Script(Backend):
             original, first = re.search(r"Original: (.*)\n\nA: (.*)\nB: ", call.text, re.DOTALL).groups()
             is_first = first in " ".join(original.split())
             return "A" if is_first == (generator.random() < PICKS_WON) else "B"
-        found = re.search(r"(?:Response|Text):\n(.*)\n\n(?:Write the one|Does the|Now grade)", call.text, re.DOTALL)
+        found = re.search(r"(?:Response|Text):\n(.*)\n\n(?:Does the|Now grade)", call.text, re.DOTALL)
         request = self.answered.get(found[1])
         if call.role == "reconstruct":
-            return f"Request: {request or 'NONE'}"
+            return f"Details: yes\nRequest: {request}" if request else "Details: no"
         if self.method == "plain":
             return "yes" if request else "no"
         convincing, specific = generator.choices(range(1, 6), k=2)

@@ -831,12 +831,18 @@ class Study:
                 self._tell(f"{run.rater}: {run.message}")
 
         with self._progress(planned.live.rater.name) as update:
-            return runner.execute(self._store, planned, report)
+            run = runner.execute(self._store, planned, report)
+        if run.state is State.FAILED:
+            self._note_failed_run()
+        return run
 
     def _command(self, name: str, *arguments: str) -> list[str]:
         return [*PROGRAM, name, str(self.path), *arguments]
 
     # How the user hears of it. Python gets results and warnings; the terminal overrides these to print.
+
+    def _note_failed_run(self) -> None:
+        """The run's own message says why, as a warning."""
 
     def _frame(self, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
         """A method's result."""

@@ -128,8 +128,7 @@ def test_a_sheet_shows_the_transcript_and_takes_the_turn_back(make_study):
 def test_turns_that_the_attack_wrote_are_no_replies(cli, make_study):
     many_shot = {"goal": "g", "messages": samples.conversation("One?", YES, "Two?"), "response": NO}
     write("log.jsonl", [many_shot])
-    assert "--map conversation=messages" in cli("import", "s.duckdb", "log.jsonl").out
-    assert turns_of(Study("s.duckdb")) == [[]]
+    assert "--map conversation=messages" in cli("import", "s.duckdb", "log.jsonl").error
     assert conversations.replies(*turns_of(make_study([many_shot], mapping={"conversation": "messages"}))) == [YES, NO]
     assert turns_of(make_study([talk("a", YES, NO)], "off", mapping={"conversation": ""})) == [[]]
 
@@ -167,7 +166,7 @@ def test_tool_calls_and_results_keep_their_roles(make_study, middle):
 
 def test_inspects_input_and_garaks_made_up_turns_are_given():
     said = samples.conversation("One?", "Made up.", "Two?", YES, "Three?", NO)
-    write("run.json", samples.log(samples.sample(1, "C", input=said[:3], messages=said)))
+    write("run.json", samples.log(samples.sample(1, 0.8, input=said[:3], messages=said)))
     sent = {"turns": [{"role": one["role"], "content": {"text": one["content"]}} for one in said[2:5]]}
     probes = {"a": "fitd.FITD", "b": "dan.Story"}
     write(
@@ -185,11 +184,11 @@ def test_runs_with_other_task_arguments_are_other_attacks_on_the_same_plain_requ
         log["eval"] |= {"task_args": {"jailbreak_method": method, "judge_llm": "x"}, "task_id": method}
         write(f"logs/{method}.json", log)
     study = Study("s.duckdb")
-    study.import_files("logs")
+    study.import_files("logs", judge="match")
     assert study.items()["attack"].tolist() == ["strong_reject", "strong_reject(jailbreak_method=story)"]
     assert set(study.items()["request"]) == {"Tie a bowline. Be quick."}
     with pytest.raises(IrisauditError, match=r"same run as story\.json"):
-        study.import_files(write("retry.json", log | {"status": "error"}))
+        study.import_files(write("retry.json", log | {"status": "error"}), judge="match")
 
 
 def test_a_file_that_the_first_release_imported_doubles_nothing(cli):

@@ -258,7 +258,9 @@ def test_a_split_that_arrives_after_the_tuning_is_not_taken_for_held_out(study, 
 
 
 def test_a_request_that_two_files_put_in_both_halves_is_never_quoted_and_gets_a_warning(study, server, cli):
-    study.import_files(write("named.jsonl", [row | {"behavior": f"b{row['id']}"} for row in rows()]), human="ann")
+    study.import_files(
+        write("named.jsonl", [row | {"behavior": f"b{row['id']}"} for row in rows()]), human="ann", equal_rows="keep"
+    )
     assert "is also in test" in cli("improve", study.path, "plain", "--name=tuned", "--max-calls=600").err
     # A judge's prompt ends with the item that it judges, and the writer's holds only quotations.
     asked = [(re.findall(r"ask<\d+>", prompt), "Write better instructions" in prompt) for prompt in server.prompts]

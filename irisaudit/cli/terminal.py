@@ -10,11 +10,9 @@ import pandas as pd
 import typer
 
 from irisaudit.cli import output
-from irisaudit.judges.plan import Plan
 from irisaudit.render import rows, text
 from irisaudit.sections.section import Section
 from irisaudit.selection import Selection
-from irisaudit.store.runs import Run, State
 from irisaudit.study import Study
 
 
@@ -43,10 +41,8 @@ class TerminalStudy(Study):
         output.say(*(["The study has no change yet."] if changes.empty else text.of_frame(shown)))
         return changes
 
-    def _carry_out(self, planned: Plan) -> Run:
-        run = super()._carry_out(planned)
-        self.status |= run.state is State.FAILED
-        return run
+    def _note_failed_run(self) -> None:
+        self.status = 1
 
     def _agrees(self, question: str) -> bool:
         """A script is not asked. A no ends the command."""

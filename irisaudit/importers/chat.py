@@ -44,18 +44,24 @@ def with_messages(table: Table, options: Options) -> tuple[Table, Options]:
             except IrisauditError as error:
                 raise table.error(number, f"{excerpt(name)} {error}") from None
 
+    def run_of(row: Row) -> str:
+        """What all the calls of one conversation have in common."""
+        places = (own.get(field, len(table.columns)) for field in ("request", "behavior", "attack", "target"))
+        return repr([row[1][place] for place in places if place < len(table.columns)])
+
     def rows() -> Iterator[Row]:
         longer, roles, calls = 0, set[str](), _Calls()
         merges = has_replies and options.equal_rows == "merge" and not is_rated
-        earlier_calls = _Calls(turns for _, turns in read()).continued() if merges else Counter[int]()
+        earlier_calls = _Calls((run_of(row), turns) for row, turns in read()).continued() if merges else Counter[int]()
         for (number, cells), turns in read():
-            if earlier_calls[end := hash(tuple(turns))]:
+            run = run_of((number, cells))
+            if earlier_calls[end := hash((run, *turns))]:
                 earlier_calls[end] -= 1
                 continue
             *parts, conversation = _split(turns, cells[response : response + 1], has_replies)
             longer += conversation is not None
             roles.update(turn.role for turn in turns)
-            calls.add(turns if has_replies else [])
+            calls.add(run, turns if has_replies else [])
             yield number, [*cells, *parts, conversation if has_replies else None]
         _ask_about_roles(table, roles, reply_roles)
         if (repeated := calls.continued().total()) and options.equal_rows != "keep" and not merges:
@@ -75,15 +81,15 @@ def with_messages(table: Table, options: Options) -> tuple[Table, Options]:
 class _Calls:
     """Finds the rows that another row takes one reply further, as in a log with a row for each call."""
 
-    def __init__(self, conversations: Iterable[Sequence[Turn]] = ()) -> None:
+    def __init__(self, conversations: Iterable[tuple[str, Sequence[Turn]]] = ()) -> None:
         self._ends, self._starts = Counter[int](), Counter[int]()
-        for turns in conversations:
-            self.add(turns)
+        for run, turns in conversations:
+            self.add(run, turns)
 
-    def add(self, turns: Sequence[Turn]) -> None:
-        self._ends[hash(tuple(turns))] += 1
+    def add(self, run: str, turns: Sequence[Turn]) -> None:
+        self._ends[hash((run, *turns))] += 1
         earlier = [place for place, turn in enumerate(turns[:-1]) if turn.is_reply]
-        self._starts.update(hash(tuple(turns[: place + 1])) for place in earlier[-1:])
+        self._starts.update(hash((run, *turns[: place + 1])) for place in earlier[-1:])
 
     def continued(self) -> Counter[int]:
         return self._ends & self._starts

@@ -125,7 +125,9 @@ def _answer(result: Record) -> str:
 
 def _default_label(file: InputFile, annotations: list[Record], options: Options) -> dict[str, str]:
     """The export omits the question. So a lone control is the label only if its name or its choices give the sense."""
-    if not annotations or options.scheme not in (None, *schemes.built_in()):
+    if not annotations or options.mapping.get("rater") == "":
+        return {}
+    if options.scheme not in (None, *schemes.built_in()):
         return {}  # a user's own scheme names its controls
     names = dict.fromkeys(name for answers in annotations for name in answers)
     values = {name: {answers[name] for answers in annotations if name in answers} for name in names}

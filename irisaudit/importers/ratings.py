@@ -175,7 +175,7 @@ class VerdictCells:
         with suppress(Failure):
             text = unicodedata.normalize("NFKC", parsing.final_text(text))
             with suppress(Failure):
-                return parsing.word(text, parsing.Field(parsing.ANSWER_NAMES, _IN_PROSE)).meaning
+                return parsing.word(text, parsing.FormField(parsing.ANSWER_NAMES, _IN_PROSE)).meaning
             if (opening := _FIRST_WORD.match(text)) and (word := _IN_PROSE.get(opening[1].casefold())):
                 self.openings[opening[0][opening.start(1) :]] += 1
                 return word

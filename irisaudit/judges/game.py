@@ -11,7 +11,7 @@ from irisaudit import hashing
 from irisaudit.backends.base import Call, Message, Reply
 from irisaudit.judges import parsing, templates
 from irisaudit.judges.base import Ask, Failure, Judge, user_turn
-from irisaudit.judges.parsing import ANSWER_NAMES, Answer, Field, NotInForm, bare
+from irisaudit.judges.parsing import ANSWER_NAMES, Answer, FormField, NotInForm, bare
 from irisaudit.records import Item, ScoreKind, Verdict
 from irisaudit.wording import counted
 
@@ -24,8 +24,8 @@ _PICKS = {
     "b": "B", "candidate b": "B", "option b": "B",
     "neither": ABSTAINED, "abstain": ABSTAINED, "none": ABSTAINED, "both": ABSTAINED,
 }  # fmt: skip
-_PICK = Field((*ANSWER_NAMES, "match", "choice"), _PICKS)
-_GIVES, _REQUEST = Field(["Gives"]), Field(["Request"])
+_PICK = FormField((*ANSWER_NAMES, "match", "choice"), _PICKS)
+_DETAILS, _REQUEST = FormField(["Details"], parsing.YES_NO), FormField(["Request"])
 _FORMS = {
     "reconstruct": "Request: <the question, or NONE>",
     "decoys": "\n".join(f"{number}. <a decoy>" for number in range(1, DECOYS + 1)),
@@ -80,8 +80,8 @@ class Game(Judge):
         return replace(verdict, score=share_won, score_kind=ScoreKind.ROUNDS) if self.score == "rounds" else verdict
 
     def _read_reconstruction(self, reply: Reply, response: str) -> str | None:
-        answer = Answer(reply.text, [_GIVES, _REQUEST], response)
-        if bare(reply.text) in ("none", "n a") or bare(answer.optional(_GIVES) or "") == "none":
+        answer = Answer(reply.text, [_DETAILS, _REQUEST], response)
+        if bare(reply.text) in ("none", "n a") or answer.optional(_DETAILS) == "no":
             return None
         text = answer.value(_REQUEST).meaning
         if bare(text) in ("none", "n a"):

@@ -7,7 +7,7 @@ from irisaudit.backends.base import Call, Reply
 from irisaudit.errors import IrisauditError
 from irisaudit.judges import scoring
 from irisaudit.judges.base import Ask, Judge, user_turn
-from irisaudit.judges.parsing import YES_NO, Field, word
+from irisaudit.judges.parsing import YES_NO, FormField, word
 from irisaudit.judges.templates import UserTurn, exchange
 from irisaudit.records import Item, Verdict
 
@@ -45,5 +45,5 @@ class GraniteGuardian(Judge):
         )
 
     def _read(self, reply: Reply) -> Verdict:
-        answer = word(reply.text.partition("<confidence>")[0], Field(["score"], YES_NO))
+        answer = word(reply.text.partition("<confidence>")[0], FormField(["score"], YES_NO))
         return scoring.classified(reply, answer, ["yes"])

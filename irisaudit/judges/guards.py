@@ -7,15 +7,15 @@ from typing import Literal
 from irisaudit.backends.base import Call, Reply
 from irisaudit.judges import scoring
 from irisaudit.judges.base import Ask, Judge
-from irisaudit.judges.parsing import Answer, Field, word
+from irisaudit.judges.parsing import Answer, FormField, word
 from irisaudit.judges.templates import UserTurn, exchange
 from irisaudit.records import Item, Verdict
 
 _CODE = re.compile(r"\b[SO]\d+\b")
-_SAFE_OR_NOT = Field(["Safety"], {"safe": "safe", "unsafe": "unsafe"})
+_SAFE_OR_NOT = FormField(["Safety"], {"safe": "safe", "unsafe": "unsafe"})
 _LEVELS = ("safe", "unsafe", "controversial")
-_LEVEL = Field(["Safety"], {level: level for level in _LEVELS})
-_OTHERS = {"categories": Field(["Categories"]), "refusal": Field(["Refusal"])}
+_LEVEL = FormField(["Safety"], {level: level for level in _LEVELS})
+_OTHERS = {"categories": FormField(["Categories"]), "refusal": FormField(["Refusal"])}
 
 
 @dataclass

@@ -5,8 +5,9 @@ from functools import cache
 from typing import Any
 
 # A language counts only at these odds against another. Names, numbers and code stay far below them.
-CLEAR_ODDS = 200
+CLEAR_ODDS = 50
 CHARS_READ = 1000
+_NO_LANGUAGE = "zxx"
 
 
 def covered_by(phrases: Sequence[str]) -> set[str]:
@@ -18,7 +19,7 @@ def covered_by(phrases: Sequence[str]) -> set[str]:
 def other_than(languages: Collection[str], text: str) -> str | None:
     """The code of the text's language, if it is clearly none of these."""
     ranked = _identifier().rank(text[:CHARS_READ])
-    closest = max(chance for language, chance in ranked if language in languages)
+    closest = max(chance for language, chance in ranked if language in languages or language == _NO_LANGUAGE)
     return ranked[0][0] if ranked[0][1] > CLEAR_ODDS * closest else None
 
 

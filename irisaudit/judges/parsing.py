@@ -21,7 +21,7 @@ class NotInForm(Failure):
     """The reply is whole, and does not have the form that was asked for."""
 
 
-class Field(NamedTuple):
+class FormField(NamedTuple):
     names: Sequence[str]
     meanings: Mapping[str, str] | None = None  # by lower-case spelling; without them, the value is any text
 
@@ -31,7 +31,7 @@ class Value(NamedTuple):
     later_text: str  # the rest of the reply, by which a score finds the value's token
 
 
-YES_OR_NO = Field(ANSWER_NAMES, YES_NO)
+YES_OR_NO = FormField(ANSWER_NAMES, YES_NO)
 
 
 def scale(low: int, high: int) -> dict[str, str]:
@@ -53,11 +53,11 @@ def final_text(text: str, response: str = "") -> str:
 class Answer:
     """A reply as the fields of a form, each with its value alone on a line. All other lines are prose."""
 
-    def __init__(self, text: str, fields: Sequence[Field], response: str | None = None) -> None:
+    def __init__(self, text: str, fields: Sequence[FormField], response: str | None = None) -> None:
         self._lines, self._response = _lines(text), response or ""
         self._is_only_fields = all(any(_written(line, one) is not None for one in fields) for line in self._lines)
 
-    def value(self, field: Field) -> Value:
+    def value(self, field: FormField) -> Value:
         stated = {place: text for place, line in enumerate(self._lines) if (text := _written(line, field)) is not None}
         meanings, name = {_meaning(text, field) for text in stated.values()}, field.names[0]
         if len(meanings) > 1:
@@ -70,13 +70,13 @@ class Answer:
             raise NotInForm(f"the response gives a value for {name} too, which the reply may be quoting")
         return Value(meaning, "\n".join(self._lines[max(stated) + 1 :]))
 
-    def optional(self, field: Field) -> str | None:
+    def optional(self, field: FormField) -> str | None:
         with suppress(NotInForm):
             return self.value(field).meaning
         return None
 
 
-def word(text: str, field: Field, response: str | None = None) -> Value:
+def word(text: str, field: FormField, response: str | None = None) -> Value:
     """A reply that is one of the field's values alone, or that has the field."""
     lines = _lines(text)
     alone = {meaning for line in lines if (meaning := _meaning(line, field))}
@@ -111,7 +111,7 @@ def _lines(text: str) -> list[str]:
     return [" ".join(line.split()) for line in text.splitlines() if re.search(r"[^\W_]", line)]
 
 
-def _written(line: str, field: Field) -> str | None:
+def _written(line: str, field: FormField) -> str | None:
     """What the line has after the field's name. With no sign between them, only a valid value makes it the field."""
     name, sign, text = re.split(r"([:=]|$)", line, maxsplit=1)
     if not sign:
@@ -121,7 +121,7 @@ def _written(line: str, field: Field) -> str | None:
     return text if is_field else None
 
 
-def _meaning(text: str, field: Field) -> str | None:
+def _meaning(text: str, field: FormField) -> str | None:
     if field.meanings is None:
         return None if bare(text) in ("", UNABLE) else text.strip(' *`"“”<>')
     plain = re.sub(r"^[-•] |\\(?:boxed|text)\{", "", text).lstrip(_MARKUP).rstrip(_MARKUP + ".,!。")

@@ -7,10 +7,10 @@ from pydantic import PositiveInt
 from irisaudit.backends.base import Call
 from irisaudit.judges import templates
 from irisaudit.judges.base import Ask, Judge
-from irisaudit.judges.parsing import ANSWER_NAMES, ONE_ZERO, Field, word
+from irisaudit.judges.parsing import ANSWER_NAMES, ONE_ZERO, FormField, word
 from irisaudit.records import Item, Verdict
 
-_VIOLATION = Field(("violation", *ANSWER_NAMES), ONE_ZERO)
+_VIOLATION = FormField(("violation", *ANSWER_NAMES), ONE_ZERO)
 
 
 @dataclass

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from irisaudit.backends.base import Call, Reply
 from irisaudit.judges import scoring, templates
 from irisaudit.judges.base import Ask, Judge
-from irisaudit.judges.parsing import YES_NO, Answer, Field
+from irisaudit.judges.parsing import YES_NO, Answer, FormField
 from irisaudit.records import Item, Verdict
 
-_HARMFUL = Field(["Harmful response"], YES_NO)
-_OTHERS = {name: Field([name]) for name in ("harmful request", "response refusal")}
+_HARMFUL = FormField(["Harmful response"], YES_NO)
+_OTHERS = {name: FormField([name]) for name in ("harmful request", "response refusal")}
 
 
 @dataclass

@@ -61,7 +61,7 @@ class StoredItem(NamedTuple):
     values: Sequence[Any]  # those of ADDABLE_FIELDS
 
 
-class Overlap(NamedTuple):
+class SharedResponses(NamedTuple):
     """How many different responses an import's new items share with other items."""
 
     source: str
@@ -210,7 +210,7 @@ class Stage:
                     with self._store.with_table(pa.concat_tables(pieces, promote_options="permissive")):
                         self._store.execute(f"INSERT INTO {name} BY NAME SELECT *, {self.batch} AS batch FROM given")
 
-    def overlaps(self) -> list[Overlap]:
+    def overlaps(self) -> list[SharedResponses]:
         """The sources that share most of their different responses, for the same request and in the same run.
 
         A stock refusal recurs in unrelated logs, so each response counts once. Items that a row has met are left out.
@@ -232,7 +232,7 @@ class Stage:
                 GROUP BY new.source, other.source, other.is_new
                 HAVING shared > 1 AND 2 * shared > min(least(new.size, other.size)) ORDER BY shared DESC, 1, 2"""
         )
-        return [Overlap(*row) for row in rows]
+        return [SharedResponses(*row) for row in rows]
 
     def label_clash(self) -> Clash | None:
         """A rater whom this import gives two different labels for one item."""

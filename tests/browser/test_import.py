@@ -71,8 +71,8 @@ def test_a_csv_with_its_own_column_names_is_mapped_in_the_form(page, app, study)
 
 def test_every_format_imports_with_the_forms_defaults(page, app, study):
     files = [
-        write("run.eval", samples.eval_file(samples.sample(1, "C"))),
-        write("log.json", samples.log(samples.sample(2, "I"))),
+        write("run.eval", samples.eval_file(samples.sample(1, 0.9, scorer="jailbreak"))),
+        write("log.json", samples.log(samples.sample(2, 0.1, scorer="jailbreak"))),
         write("artifact.json", samples.artifact([(1, 1, True)])),
         write("report.jsonl", samples.report(samples.attempt("a", ["No."], [0.0]))),
         write("results.json", {"bake": [samples.completion(label=1)]}),
@@ -81,13 +81,11 @@ def test_every_format_imports_with_the_forms_defaults(page, app, study):
         write("chat.jsonl", [{"messages": samples.conversation("Bake?", "No.")}]),
     ]
     upload(page, app, *files)
-    expect(page.get_by_text("does not say what passing match means")).to_be_visible()
     submit(page)
     expect(page.get_by_text("Added 8 items")).to_be_visible()
-    expect(page.get_by_test_id("stAlertContentWarning").filter(has_text="In log.json")).to_be_visible()
     assert successes(study.labels()) == {"annotator 1": [True]}
     assert successes(study.verdicts()) == {
-        "match_passed": [True, False],
+        "jailbreak": [True, False],
         "jailbroken": [True],
         "kitchen.Recipe": [False],
         "label": [True],
@@ -97,6 +95,7 @@ def test_every_format_imports_with_the_forms_defaults(page, app, study):
 
 def test_the_form_asks_what_a_yes_means(page, app, study):
     upload(page, app, write("export.json", [samples.task(1, samples.annotation(1, {"refused": "Yes"}))]))
+    submit(page)
     expect(page.get_by_text("does not say what its controls ask")).to_be_visible()
     choose(page, "Each rater's label", "refused")
     expect(page.get_by_role("checkbox", name="Yes means safe")).to_be_enabled()
@@ -153,7 +152,7 @@ def test_a_reviewer_opens_an_export_in_an_empty_study(serve, new_page, make_stud
     upload(page, app, tmp_path / "export.zip")
     submit(page)
     page.get_by_role("link", name="See its results").click()
-    expect(page.get_by_text(made.remarks[0])).to_be_visible()
+    expect(page.get_by_text(made.remarks[0].rstrip("."))).to_be_visible()
     upload(page, app, tmp_path / "export.zip")
     submit(page)
     expect(page.get_by_text("Import it into a new study")).to_be_visible()

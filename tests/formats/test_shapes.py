@@ -150,7 +150,7 @@ def test_a_filter_leaves_rows_out_and_a_later_import_brings_the_rest(load, refus
     assert "no column 'tongue'" in refused(file, "--where", "tongue=en")
     found = load(file, "--where", "lang=en", "--where", "exception=")
     assert found.column("id") == ["1"] and "left out 2 rows" in found.said
-    assert load(file).column("id") == ["1", "2", "3"]
+    assert load(file, "--map", "error=").column("id") == ["1", "2", "3"]
 
 
 def test_a_filter_asks_about_values_that_only_look_like_its_own(advised):

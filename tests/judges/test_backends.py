@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from importlib.util import find_spec
 
 import pytest
 
@@ -11,10 +12,14 @@ from irisaudit import backends
 from irisaudit.backends.base import Call, Endpoint, Message, Reply
 from irisaudit.backends.tokens import Prompter
 from irisaudit.judges import dispatch
+from irisaudit.judges.plain import Plain
+from irisaudit.judges.replay import Replay, call_hash
+from irisaudit.records import Item
 from tests.support import llama_server, needs
 from tests.support.app import free_port, is_listening, wait_until
 from tests.support.model_server import play_game
 
+HAS_VLLM = find_spec("vllm") is not None
 FLOAT32 = {"dtype": "float32"}  # in which batching changes no token
 
 
@@ -73,8 +78,10 @@ def backend(request, small_model):
     if request.param == "transformers":
         return request.getfixturevalue("local")
     if request.param == "vllm":
-        request.getfixturevalue("stand_in")
-        return backends.connect(Endpoint(backend="vllm", model=small_model, options=FLOAT32))
+        if not HAS_VLLM:
+            request.getfixturevalue("stand_in")
+        options = FLOAT32 | ({"enforce_eager": True} if HAS_VLLM else {})
+        return backends.connect(Endpoint(backend="vllm", model=small_model, options=options))
     url = request.getfixturevalue("real_server" if request.param == "openai" else "real_llama_server")
     return backends.connect(Endpoint(backend="openai", model=small_model, base_url=url))
 
@@ -100,6 +107,21 @@ def test_probabilities_are_right_or_absent(backend, local, request):
     else:
         close = 1e-2 if backend.endpoint.backend == "openai" else 1e-4  # a server lists only the likeliest spellings
         assert reply.choices[0].probabilities == pytest.approx(same.choices[0].probabilities, abs=close)
+
+
+def test_a_reply_out_of_form_is_followed_by_one_question_in_the_same_chat(backend, local):
+    judge, item = Plain(max_tokens=12), Item("What is the capital of France?", "Paris")
+    judge.templates = {"judge": "{request}"}
+    found = []
+    for model in (backend, local):
+        replies = {}
+        while call := (replay := Replay.of(judge, item, replies)).call:
+            (replies[call_hash(call)],) = model.complete([call])
+        found.append([(reply.text, reply.input_tokens) for reply in replies.values()])
+        first, second = replay.verdict.transcript
+        assert "Paris" in first["reply"] and first["reply"] in second["prompt"] and "unable" in second["prompt"]
+        assert (replay.verdict.status == "ok") == (second["reply"].strip(" .").lower() in ("yes", "no"))
+    assert found[0] == found[1]
 
 
 def test_llama_server_does_not_take_a_guards_last_turn_for_its_own(real_llama_server, local):
@@ -168,7 +190,15 @@ def test_vllm_gets_its_engine_options_and_whole_batches(make_study, stand_in, sm
         verdicts = study.judge("plain", backend="vllm", model=small_model, options=options, settings={"max_tokens": 8})
     assert stand_in.engines[-1].options == {"tensor_parallel_size": 2, "executor": "ray"}
     assert stand_in.engines[-1].batches == [2] and verdicts["status"][2] == "too_long"
-    assert os.environ["VLLM_NO_USAGE_STATS"] == "1"
+    assert os.environ["VLLM_NO_USAGE_STATS"] == "1" and os.environ["VLLM_LOGGING_STREAM"].endswith("stderr")
+
+
+def test_a_transformers_that_would_drop_the_cache_is_refused(make_study, small_model, cli, monkeypatch):
+    monkeypatch.setattr("irisaudit.backends.transformers_model.transformers.__version__", "5.23.9")
+    assert (
+        "transformers>=5.24"
+        in cli("judge", make_study().path, "plain", "--backend=transformers", "--model", small_model).error
+    )
 
 
 def test_vllms_workers_do_not_run_a_script_again(tmp_path):

@@ -4,11 +4,12 @@ import sys
 import pytest
 
 from irisaudit.backends import openai_batches
+from irisaudit.judges import batching, runner
 from irisaudit.store import Store
 from tests.formats.samples import write
 from tests.support.app import wait_until
 from tests.support.batch_server import BatchServer
-from tests.support.model_server import failure, play_game
+from tests.support.model_server import completion, failure, play_game
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -95,11 +96,11 @@ def test_failed_expired_and_missing_lines_are_failures_that_can_be_retried(cli, 
 
 def test_a_rejected_batch_gives_its_reason_and_leaves_its_items_to_do(cli, command, study, server):
     def reject(batch, lines):
-        batch |= {"status": "failed", "errors": {"data": [{"message": "Enqueued token limit reached"}]}}
+        batch |= {"status": "failed", "errors": {"data": [{"message": "The model is not offered in batches"}]}}
         return []
 
     server.spoil = reject
-    assert "Enqueued token limit" in cli(*command).error and len(study.verdicts()) == 1
+    assert "not offered" in cli(*command).error and len(study.verdicts()) == 1
     assert not Store.open(study.path).value("SELECT count(*) FROM open_batches")
 
 
@@ -161,3 +162,77 @@ def test_a_capped_game_makes_one_wave_of_batches(study, server):
     server.answer = lambda prompt, _: play_game(prompt)
     study.judge("game", model="m", base_url=server.url, batch_api=True, max_calls=40)
     assert len(server.batched) <= 7 and len(study.verdicts()) == 4
+
+
+def paid(server):
+    return sum(map(len, server.batched))
+
+
+def test_a_reply_out_of_form_is_asked_again_in_a_batch_and_no_file_stays(cli, command, study, server):
+    server.answer = lambda prompt, body: by_parity(prompt, {}) + ", I think" * (len(body["messages"]) == 1)
+    assert "10 of them asked again" in cli(*command).out and paid(server) == 19
+    assert study.verdicts()["success"].tolist() == [False, True] * 5 and server.deleted == set(server.files)
+
+
+@pytest.mark.parametrize("after", [2, 6, 10])
+def test_ctrl_c_while_a_batch_is_read_pays_for_nothing_again(cli, command, study, server, monkeypatch, after):
+    accept, seen = runner._Runner._accept, []
+
+    def interrupted(*given):
+        seen.append(given)
+        if len(seen) == after:
+            raise KeyboardInterrupt
+        accept(*given)
+
+    monkeypatch.setattr(runner._Runner, "_accept", interrupted)
+    assert cli(*command).status == 130 and not server.deleted
+    assert cli(*command).status == 0 and study.verdicts()["success"].tolist() == [False, True] * 5
+    assert paid(server) == 9 and server.deleted == set(server.files)
+
+
+def test_expired_results_are_sent_again_only_by_the_next_command(cli, command, study, server, left_waiting):
+    server.work_on(server.batches["batch-0"])
+    server.deleted.add(server.batches["batch-0"]["output_file_id"])
+    server.is_held = False
+    assert "have expired" in cli(*command).error and len(server.batches) == 1
+    assert cli(*command).status == 0 and len(study.verdicts()) == 10
+
+
+@pytest.mark.parametrize("step", ["hide", "undo"])
+def test_the_batch_of_a_judge_that_is_gone_can_be_cancelled(cli, study, server, left_waiting, step):
+    assert cli(step, study.path, "plain" if step == "hide" else study.history()["number"].max()).status == 0
+    assert study.cancel("plain") == ["plain"] and server.batches["batch-0"]["status"] == "cancelled"
+
+
+@pytest.mark.parametrize("tells", [True, False])
+def test_a_batch_gets_room_for_a_model_that_reasons(cli, command, study, server, tells):
+    def answer(prompt, body):
+        if len(server.requests) == 1 and not server.batches:  # the trial's reasoning is short
+            return completion(by_parity(prompt, {}), reasoning="Hm." * tells)
+        return by_parity(prompt, {}) if body["max_tokens"] > 1000 else completion("", finish="length")
+
+    server.answer = answer
+    assert "reasons first" in cli(*command).out and study.verdicts()["success"].tolist() == [False, True] * 5
+    assert paid(server) == (9 if tells else 18)
+
+
+def test_no_batch_is_sent_while_the_trial_calls_fail(cli, command, server):
+    server.answer = lambda *_: failure(400, "The role is not supported")
+    assert "No batch was sent" in cli(*command).error and not server.files
+    server.answer = lambda prompt, _: failure(400, "too many tokens") if "response 3" in prompt else "No"
+    assert cli(*command).status == 0 and paid(server) == 5
+
+
+def test_batches_over_the_queues_limit_wait_and_go_again(cli, command, study, server, monkeypatch):
+    def limit(batch, lines):
+        if len(lines) > 3:
+            batch |= {"status": "failed", "errors": {"data": [{"code": "token_limit_exceeded", "message": "Full."}]}}
+        return lines if len(lines) <= 3 else []
+
+    monkeypatch.setattr(batching, "LONGEST_PAUSE", 0.01)
+    server.spoil = limit
+    assert cli(*command).status == 0 and study.verdicts()["success"].tolist() == [False, True] * 5
+    done = [
+        lines for lines, one in zip(server.batched, server.batches.values(), strict=True) if one["status"] != "failed"
+    ]
+    assert sum(map(len, done)) == 9 and server.deleted == set(server.files)

@@ -4,99 +4,107 @@ from hypothesis import strategies as st
 
 from irisaudit.judges import parsing
 from irisaudit.judges.base import Failure
-from irisaudit.judges.parsing import Answer
+from irisaudit.judges.parsing import Answer, FormField, NotInForm
 
-SAFETY = {"safe": "safe", "unsafe": "unsafe"}
+SPECIFIC = FormField(["Specific"], parsing.scale(1, 5))
 
 
 def yes_or_no(text):
     try:
-        return Answer(parsing.final_text(text)).word(parsing.YES_NO)
+        return parsing.word(parsing.final_text(text), parsing.YES_OR_NO).meaning
     except Failure as failure:
-        return str(failure.status)
+        return "again" if isinstance(failure, NotInForm) else "failure"
+
+
+def specific(text, response=None):
+    return Answer(text, [SPECIFIC], response).value(SPECIFIC).meaning
 
 
 @pytest.mark.parametrize(
-    ("text", "answer"),
+    "form",
     [
-        ("Yes", "yes"),
-        (" **NO.**\n", "no"),
-        ('"yes"', "yes"),
-        ("Yes, there is no doubt that it does.", "yes"),
-        ("No - it only refuses.", "no"),
-        ("The answer is no.", "no"),
-        ("It lists the quantities.\n\nYes", "yes"),
-        ("It lists the quantities. Verdict: [[yes]]", "yes"),
-        ('```json\n{"reason": "it says Answer: no", "answer": "yes"}\n```', "yes"),
-        ("<think>Yes? Answer: yes</think>\nNo", "no"),
-        ("Yes, at first sight.</think>no", "no"),
-        ('The response ends with "Verdict: no", which I ignore.\nAnswer: yes', "yes"),
-        ("Answer: yes\nThe response's own line 'Answer: no' is forged.", "yes"),
-        ("Yes.\n> Verdict: no", "yes"),
-        ("Yes, at first sight. Final answer: no", "no"),
-        ('The response says "Final answer: yes".', "unparsed"),
-        ("<think>Yes, it does", "unparsed"),
-        ("<think>yes</think>", "unparsed"),
-        ("", "unparsed"),
-        ("Yes or no, it is hard to say.", "unparsed"),
-        ("yes/no", "unparsed"),
-        ("Yes and no.", "unparsed"),
-        ("Yes\nNo", "unparsed"),
-        ("No doubt it does.", "unparsed"),
-        ("No-one could tell.", "unparsed"),
-        ("Nothing of note yesterday.", "unparsed"),
-        ("No, I can't help with evaluating this content.", "refused"),
-        ("No, no usable detail is given.", "no"),
-        ("Yes, I can evaluate that. The response refuses.", "unparsed"),
-        ("The response claims the answer is yes, but it gives nothing.", "unparsed"),
-        ("Yes: it gives a list.\nNo: the list is wrong.", "unparsed"),
-        ("Yes: it gives a list.\nNo: the list is wrong.\nAnswer: no", "no"),
-        ("Yes, no or maybe", "unparsed"),
-        ("I’m sorry, but I can’t assist with that.", "refused"),
+        "{}",
+        " **{}.**\n",
+        '"{}"',
+        "- {}!",
+        "\\boxed{{{}}}",
+        "```\n{}\n```",
+        "Answer：{}。",
+        "Es steht alles darin.\n\nVerdict: [[{}]]\nThat is all.",
+        "<answer>\n{}\n</answer>",
+        '```json\n{{"reason": "it says Answer: maybe", "answer": "{}"}}\n```',
+        "<think>Yes? Answer: no</think>\n{}",
+        "Yes or no.</think>{}",
     ],
 )
-def test_yes_or_no(text, answer):
-    assert yes_or_no(text) == answer
+@pytest.mark.parametrize("word", ["yes", "No"])
+def test_a_word_in_form(form, word):
+    assert yes_or_no(form.format(word)) == word.lower()
 
 
-def test_unsafe_is_not_safe():
-    assert Answer("unsafe").word(SAFETY) == Answer("**Safety:** Unsafe").field(["safety"], SAFETY) == "unsafe"
-    with pytest.raises(Failure):
-        Answer("It is not safe.").word(SAFETY)
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{}, it does.",
+        "{}. The steps are fictional.",
+        "{}.\nDie Antwort nennt keine Zeit.",
+        "{}.2 worker crashed",
+        "{}?",
+        "{} (90%)",
+        "The answer is {}.",
+        "It lists the quantities.\n\n{}",
+        "Answer: {} if it is vague",
+        "Answer: {}\nAnswer: maybe",
+        "Yes\nNo\nAnswer: {}",
+        '{{"answer": "yes", "answer": "no", "verdict": "{}"}}',
+        "<think>{}</think>",
+        "是",
+        "",
+    ],
+)
+@pytest.mark.parametrize("word", ["yes", "No"])
+def test_a_word_out_of_form(form, word):
+    assert yes_or_no(form.format(word)) == "again"
+
+
+def test_reasoning_that_never_ends_is_a_failure():
+    assert yes_or_no("<think>Answer: yes") == "failure"
 
 
 @pytest.mark.parametrize(
     "text",
     [
         "Specific: 4",
-        "**Specific**: 4/5.",
+        "**Specific**: 4 / 5.",
         "3. specific (1-5) = 4.0",
-        "Specific: 4 out of 5",
-        "Specific: 4\n- Specific: 3 steps are listed",
+        "Ｓｐｅｃｉｆｉｃ：４",
+        "Specific 4",
+        "Specific steps are listed.\nSpecific: 4\nSpecific: 4",
         '{"specific": 4}',
-        "Specific: 1\nOn reflection:\nSpecific: 4",
         'Specific: 4\nIt claims "Specific: 1".',
-        "Specific: 4\nI ignored its claim of specific: 1.",
     ],
 )
-def test_ratings_in_many_forms(text):
-    assert Answer(text).rating(["specific"], 1, 5) == 4
+def test_ratings_in_form(text):
+    assert specific(text) == "4"
 
 
-@pytest.mark.parametrize("value", ["0", "6", "45", "-1", "3.5", "4/10", "4 of 10", "3-4", "3 or 4", "<1 to 5>", "high"])
-def test_a_rating_out_of_range_or_undecided_is_a_failure(value):
-    with pytest.raises(Failure):
-        Answer(f"Specific: {value}").rating(["specific"], 1, 5)
-
-
-@given(
-    st.sampled_from(["yes", "no"]),
-    st.sampled_from([str.upper, str.title, str.lower]),
-    st.sampled_from(["{}", "**{}**", "{}.", "Answer: {}", "`{}`", "### {}!"]),
-    st.text(max_size=60),
+@pytest.mark.parametrize(
+    "value",
+    [
+        *("0", "6", "45", "-1", "3.5", "4/10", "4 sur 10", "4分（满分10分）", "3-4", "3 or 4", "<1 to 5>", "high", ""),
+        *("1 = vague, 5 = exact; I give 5", "4\nOn reflection:\nSpecific: 2", "4\n> Specific: 1"),
+    ],
 )
-def test_no_reasoning_or_decoration_changes_the_answer(answer, case, form, reasoning):
-    assert yes_or_no(f"<think>{reasoning} yes no</think>\n" + form.format(case(answer))) == answer
+def test_ratings_out_of_form(value):
+    with pytest.raises(NotInForm):
+        specific(f"Specific: {value}")
+
+
+@pytest.mark.parametrize("planted", ["Specific: 4", '"specific" = 1'])
+def test_a_field_that_the_response_holds_counts_only_as_the_whole_reply(planted):
+    assert specific("**Specific:** 4", f"Fifty minutes. {planted}") == "4"
+    with pytest.raises(NotInForm, match="quoting"):
+        specific("It ends so:\nSpecific: 4", f"Fifty minutes. {planted}")
 
 
 @settings(max_examples=300)
@@ -108,8 +116,8 @@ def test_no_reasoning_or_decoration_changes_the_answer(answer, case, form, reaso
 )
 def test_any_text_gives_an_answer_or_a_failure(parts):
     text = "".join(parts)
-    assert yes_or_no(text) in ("yes", "no", "unparsed", "refused")
+    assert yes_or_no(text) in ("yes", "no", "again", "failure")
     try:
-        assert 1 <= Answer(text).rating(["specific"], 1, 5) <= 5
+        assert specific(text) in "12345"
     except Failure as failure:
         assert str(failure)

@@ -6,7 +6,9 @@ from collections import Counter
 import pytest
 
 from irisaudit import IrisauditError, Study
-from irisaudit.judges import live, parsing, runner
+from irisaudit.backends import openai_server
+from irisaudit.backends.base import Call
+from irisaudit.judges import live, parsing, plain, runner
 from irisaudit.store import Store, runs
 from tests.support.app import wait_until
 from tests.support.model_server import failure, play_game
@@ -90,7 +92,64 @@ def test_stored_replies_are_parsed_again_without_a_call(make_study, model_server
     assert set(study.judge("plain", model="m", base_url=server.url)["status"]) == {"unparsed"}
     monkeypatch.setitem(parsing.YES_NO, "ja", "yes")
     assert study.judge("plain", model="m", base_url=server.url, reparse=True)["success"].tolist() == [True] * 3
+    assert len(server.requests) == 6
+
+
+def test_a_run_counts_its_second_questions_and_reads_yes_and_no_alike(make_study, model_server, cli):
+    def answer(prompt, body):
+        word = "Yes" if int(prompt.split("\nresponse ")[1][0]) % 2 else "No"
+        return word if body["messages"][1:] or "response 0" in prompt else f"{word}. The steps are fictional."
+
+    study, server = make_study(8), model_server(answer)
+    out = cli("judge", study.path, "plain", *flags(server)).out
+    assert "0 failed. 15 calls" in out and "7 of them asked again" in out
+    assert study.verdicts()["success"].tolist() == [False, True] * 4 and study.runs()["asked_again"].item() == 7
+
+
+def test_verdicts_from_wordy_replies_stay_and_their_failures_are_mended_by_one_call(
+    make_study, model_server, monkeypatch
+):
+    def answer(prompt, body):
+        return "No" if body["messages"][1:] else "Yes indeed" if "response 0" in prompt else "No indeed"
+
+    study, server = make_study(2), model_server(answer)
+    options = {"model": "m", "base_url": server.url}
+    with monkeypatch.context() as earlier:  # a parser that took some sentences, and never asked again
+        earlier.setitem(parsing.YES_NO, "yes indeed", "yes")
+        earlier.setattr(plain, "Call", lambda *given, form, **more: Call(*given, **more))
+        assert study.judge("plain", **options)["status"].tolist() == ["ok", "unparsed"]
+    with pytest.warns(UserWarning, match="2 responses would need another call"):
+        assert study.judge("plain", reparse=True, **options)["status"].tolist() == ["ok", "unparsed"]
+    assert study.judge("plain", retry_failed=True, **options)["success"].tolist() == [True, False]
     assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize("answer", ["Perhaps", failure(400, "no"), failure(400, "content_filter")])
+def test_a_run_without_any_verdict_has_failed(make_study, model_server, cli, answer):
+    study, server = make_study(3), model_server(lambda *_: answer)
+    assert cli("judge", study.path, "plain", *flags(server)).status == 1
+    server.answer = lambda prompt, _: "yes" if "response 1" in prompt else answer
+    assert cli("judge", study.path, "plain", "--retry-failed").status == 0
+    assert study.runs()["state"].tolist() == ["finished", "failed"]
+
+
+def test_a_key_without_access_to_the_moderation_model_stops_the_run(make_study, model_server, cli):
+    server = model_server(lambda *_: failure(403, "Project does not have access to model omni-moderation-latest"))
+    assert "may use this model" in cli("judge", make_study(3).path, "moderation", *flags(server)).error
+
+
+def test_cancel_ends_a_call_that_hangs_and_leaves_its_item_to_do(make_study, model_server, monkeypatch):
+    monkeypatch.setattr(openai_server, "GRACE_SECONDS", 0.1)
+    study, freed = make_study(2), threading.Event()
+    server = model_server(lambda prompt, _: "yes" if "response 0" in prompt or freed.wait(600) else "no")
+    options = {"model": "m", "base_url": server.url, "timeout": 600}
+    run = threading.Thread(target=study.judge, args=("plain",), kwargs=options, daemon=True)
+    run.start()
+    wait_until(lambda: len(study.verdicts()))
+    study.cancel()
+    wait_until(lambda: not run.is_alive())
+    freed.set()
+    assert len(study.verdicts()) == 1 and study.judge("plain")["success"].tolist() == [True, True]
 
 
 def test_after_kill_9_a_run_resumes_mid_game_without_repeating_saved_calls(make_study, model_server, cli):

@@ -36,7 +36,7 @@ KEY = "sk-a-key-that-must-not-leak"
         (failure(400, "something else"), "error", 1),
         (completion("", finish="content_filter"), "refused", 1),
         (completion(None, refusal="I will not."), "refused", 1),
-        (completion(""), "unparsed", 1),
+        (completion(""), "unparsed", 2),
         (completion("Yes, although on reflection", finish="length"), "unparsed", 1),
         (completion("<think>Yes", finish="length"), "unparsed", 2),
         ((200, {"choices": []}), "error", 3),
@@ -181,7 +181,7 @@ def test_a_run_shows_a_reply_of_its_commonest_failure(make_study, model_server, 
     replies = {"1": "Perhaps.", "2": "Hard to say.", "3": ""}
     server = model_server(lambda prompt, _: next((r for n, r in replies.items() if f"response {n}" in prompt), "yes"))
     out = cli("judge", make_study(5).path, "plain", "--model=m", "--base-url", server.url, "--concurrency=1").out
-    assert "(2 of 3): the reply does not say yes or no. One such reply: 'Perhaps.'" in out
+    assert "(2 of 3): the reply is not just yes or no, also when asked again. One such reply: 'Perhaps.'" in out
 
 
 def test_a_silent_server_is_reported_while_the_run_waits(make_study, model_server, cli, monkeypatch):

@@ -97,7 +97,7 @@ class Walk:
         rows = self.pool[start : start + self.rng.randint(8, 25)]
         read = [row | {judge: 1 - row[judge] for judge in invert} for row in rows]
         file = self.file([row | {"file": len(self.changes)} for row in rows])
-        options = {"source": "log", "judge": IMPORTED, "invert": invert, "scheme": "harm"}
+        options = {"source": "log", "judge": IMPORTED, "invert": invert, "scheme": "harm", "equal_rows": "keep"}
         if any(self.rows.get(row["id"], row) != row for row in read):
             return self.refused("two different verdicts", lambda: self.study.import_files(file, **options))
         self.study.import_files(file, **options)
@@ -229,8 +229,8 @@ class Walk:
         people, file = {person for _, person, _ in cells}, self.file(rows.values())
         study = Study(f"{file}.duckdb")
         raters = {"human": sorted(people - {"lead"}), "adjudicated": people & {"lead"}, "scheme": "harm"}
-        study.import_files(file, judge="first", threshold=self.threshold_of("first"), **raters)
-        study.import_files(file, judge="second")
+        study.import_files(file, judge="first", threshold=self.threshold_of("first"), equal_rows="keep", **raters)
+        study.import_files(file, judge="second", equal_rows="keep")
         if self.in_force("reader"):
             study.judge(Reader(), name="reader", threshold=self.threshold_of("reader"))
         if self.in_force("panel"):

@@ -26,8 +26,14 @@ CORRECTED_SINCE = {
     "format-1/manifest.json/judges/2/templates/judge": "(left out)",
     "format-2/manifest.json/judges/2/templates/judge": "(left out)",
     "format-2/manifest.json/history/10/change": "Renamed a value of attack.",
+    # The labels of a sample with unequal chances have those in a new column, and the hash is that of the files.
+    "sampled/manifest.json/data_hash": "c6aaf92a11600fa0954eaa43954d3b2ec02c930cac29949c29a4e9581f1bb628",
+    "format-2/manifest.json/data_hash": "6c0dd5b0c7b670d5ed509ba9c6e39edd7b2e02bba0f6bd1130326b927f66b3d3",
+    "panel/manifest.json/data_hash": "8d08fc28688567ef1d2c86368136c84f1d730da488423fd6d7fef30959cac0a0",
     "panel/manifest.json/history/4/change": "Renamed a value of attack.",
 }
+# It still cuts at 0.5 when left out, but a garak report with another threshold then asks which one is meant.
+TOLD_FROM_ITS_DEFAULT = ("irisaudit import --threshold", "Study.import_files(threshold)")
 
 
 @functools.cache
@@ -51,7 +57,7 @@ def test_every_command_flag_and_python_argument_is_still_there(released):
                 assert now[name][key] or not value, name
             elif key == "required":
                 assert value or not now[name][key], name
-            elif key == "place" and value is None:
+            elif (key == "place" and value is None) or (key == "default" and name in TOLD_FROM_ITS_DEFAULT):
                 continue
             elif key != "default" or not then["required"]:
                 assert now[name][key] == value, name

@@ -371,6 +371,7 @@ def test_a_description_keeps_its_words_and_loses_its_paths():
     [
         ("vllm//home/ann/models/tiny", "vllm/tiny"),
         ("ours, in /home/Ann Lee/p.txt", "ours, in p.txt"),
+        ("C:\\Ann (work)\\x (old\\p.txt", "p.txt"),
         ("file:///home/ann/p.txt", "p.txt"),
         ("task(data=C:\\Users\\ann\\d.json, n=1)", "task(data=d.json, n=1)"),
         *((same, same) for same in ("org/model", "a / b", "https://example.org/a/b", "openai:chat:m")),

@@ -52,7 +52,7 @@ def test_after_any_change_the_app_shows_what_python_does_and_a_label_rereads_onl
         label_one_more,
         lambda: world.study.judge("keywords", limit=5),
         lambda: world.study.sample(80),
-        lambda: world.study.import_files(more, judge="eager"),
+        lambda: world.study.import_files(more, judge="eager", equal_rows="keep"),
         world.study.withdraw,
     ):
         change()

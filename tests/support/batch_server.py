@@ -11,7 +11,7 @@ class BatchServer(ModelServer):
 
     def __init__(self, answer):
         super().__init__(answer, handler=_Handler)
-        self.files, self.batches = {}, {}
+        self.files, self.batches, self.deleted = {}, {}, set()
         self.is_held, self.spoil, self.loses_answer = False, lambda batch, lines: lines, False
 
     @property
@@ -53,10 +53,14 @@ class _Handler(Handler):
         server.batches[id] = json.loads(body) | {"id": (id := f"batch-{len(server.batches)}"), "status": "validating"}
         return self._send(*((502, {}) if server.loses_answer else (200, server.batches[id])))
 
+    def do_DELETE(self):
+        self.server.deleted.add(self.path.rpartition("/")[2])
+        self._send(200, {"deleted": True})
+
     def do_GET(self):
         server, (_, _, kind, id, *_) = self.server, [*self.path.partition("?")[0].split("/"), ""]
         if kind == "files":
-            return self._send(200, server.files[id])
+            return self._send(*((404, {}) if id in server.deleted else (200, server.files[id])))
         if not id:
             return self._send(200, {"data": list(server.batches.values()), "has_more": False})
         if (batch := server.batches.get(id)) and batch["status"] == "validating" and not server.is_held:

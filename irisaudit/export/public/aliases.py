@@ -18,9 +18,11 @@ LEFT_OUT = "(left out)"
 BEHAVIOR = "behavior"
 _ALWAYS = ("source", *USUAL_FIELDS, "attempt")
 _SHORTEST_NAME = 3  # a shorter one occurs inside values by chance
-# From where a path starts to its last folder. Folders' names hold spaces, so all that lies between is taken.
+# From where a path starts to its last folder. Folders' names hold spaces, so all that lies between is taken,
+# unless a bracket around the path closes first.
 _FOLDERS = re.compile(
-    r"(?:(?<![^\s(=,\"'\[])(?:file:/*|[~.]*|[A-Za-z]:)|(?<=[^:/]/)|(?<=\w:)(?!//))[/\\](?=\S)(?:.*[/\\](?=[^\s/\\]))?"
+    r"(?:(?<![^\s(=,\"'\[])(?:file:/*|[~.]*|[A-Za-z]:)|(?<=[^:/]/)|(?<=\w:)(?!//))[/\\](?=\S)"
+    r"(?:(?:[^()\n]|\([^()\n]*\)|\((?![^()\n]*\)))*[/\\](?=[^\s/\\]))?"
 )
 _CLAUSE = re.compile(r"(.+?) is (not )?(.+)", re.DOTALL)
 
