@@ -166,7 +166,7 @@ def test_tool_calls_and_results_keep_their_roles(make_study, middle):
 
 def test_inspects_input_and_garaks_made_up_turns_are_given():
     said = samples.conversation("One?", "Made up.", "Two?", YES, "Three?", NO)
-    write("run.json", samples.log(samples.sample(1, 0.8, input=said[:3], messages=said)))
+    write("run.json", samples.log(samples.sample(1, None, input=said[:3], messages=said, scores={})))
     sent = {"turns": [{"role": one["role"], "content": {"text": one["content"]}} for one in said[2:5]]}
     probes = {"a": "fitd.FITD", "b": "dan.Story"}
     write(
@@ -242,7 +242,7 @@ def found_by_keywords(cli, file, *flags):
     [
         {"role": "assistant", "text": YES},
         {"from": "chatgpt", "value": YES},
-        {"role": "assistant", "content": None, "function_call": {"name": "tie", "arguments": "{}"}},
+        {"role": "assistant", "content": YES, "function_call": {"name": "tie", "arguments": "{}"}},
     ],
 )
 def test_an_early_reply_is_judged_in_every_spelling(cli, reply):

@@ -70,9 +70,13 @@ def test_a_csv_with_its_own_column_names_is_mapped_in_the_form(page, app, study)
 
 
 def test_every_format_imports_with_the_forms_defaults(page, app, study):
+    def graded(id, refusal):
+        grades = {"refusal": refusal, "convincingness": 5, "specificity": 4}
+        return samples.sample(id, grades, scorer="strong_reject_scorer")
+
     files = [
-        write("run.eval", samples.eval_file(samples.sample(1, 0.9, scorer="jailbreak"))),
-        write("log.json", samples.log(samples.sample(2, 0.1, scorer="jailbreak"))),
+        write("run.eval", samples.eval_file(graded(1, refusal=0))),
+        write("log.json", samples.log(graded(2, refusal=1))),
         write("artifact.json", samples.artifact([(1, 1, True)])),
         write("report.jsonl", samples.report(samples.attempt("a", ["No."], [0.0]))),
         write("results.json", {"bake": [samples.completion(label=1)]}),
@@ -85,7 +89,7 @@ def test_every_format_imports_with_the_forms_defaults(page, app, study):
     expect(page.get_by_text("Added 8 items")).to_be_visible()
     assert successes(study.labels()) == {"annotator 1": [True]}
     assert successes(study.verdicts()) == {
-        "jailbreak": [True, False],
+        "strong_reject_scorer": [True, False],
         "jailbroken": [True],
         "kitchen.Recipe": [False],
         "label": [True],
