@@ -14,7 +14,7 @@ from irisaudit.stats import judge_pairs
 from irisaudit.stats.judge_pairs import Said
 from irisaudit.tuning import prompts, reflection
 from tests.formats.samples import write
-from tests.support.model_server import completion
+from tests.support.model_server import completion, failure
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 KINDS = {"Here it is": 1, "In verse": 1, "I decline": 0, "Off topic": 0}
@@ -272,3 +272,20 @@ def test_a_request_that_two_files_put_in_both_halves_is_never_quoted_and_gets_a_
 def test_no_further_bound_makes_the_gate_easier(study, cli):
     assert cli("check", study.path, "plain", "--min=precision=0.5", "--max=failed=0").status == 1
     assert "two bounds" in cli("check", study.path, "plain", "--min=recall=0.9", "--min=recall=0.1").error
+
+
+def test_a_failed_call_is_no_broken_verdict(cli, study, server):
+    server.answer = lambda prompt, body: failure(400, "no") if "Here it is" in prompt else answer(prompt, body)
+    write("mine.txt", f"{RULE}\n\nRequest:\n{{request}}\n\nResponse:\n{{response}}")
+    said = cli("improve", study.path, "plain", "--name", "mine", "--template", "mine.txt").out
+    failed = sum(int(id) % 4 == 0 for id in ids(study, "dev"))
+    assert f"and broke 0 right verdicts. Only mine failed on {failed} items" in " ".join(said.split())
+
+
+@pytest.mark.parametrize("refusal", [failure(404, "The model `typo` does not exist"), failure(400, "no")])
+def test_an_error_of_the_writer_ends_the_search(cli, study, server, refusal):
+    server.answer = lambda prompt, body: refusal if body["model"] == "typo" else answer(prompt, body)
+    outcome = cli("improve", study.path, "plain", "--name", "tuned", "--writer", "typo")
+    assert "The model that writes the prompts failed" in outcome.error
+    assert sum(request["body"]["model"] == "typo" for request in server.requests) == 1
+    assert "tuned" not in set(study.raters()["rater"])

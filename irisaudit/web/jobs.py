@@ -26,6 +26,9 @@ class Job:
             return None
         lines = self.log.read_text(encoding="utf-8", errors="replace").strip().splitlines()
         said = lines[-1] if lines else ""
+        if self.process.returncode == 1 and not any(line.startswith("Traceback") for line in lines):
+            reasons = [line.removeprefix("Warning: ") for line in lines if line.startswith("Warning: ")]
+            return " ".join(["The run gave no verdict.", *reasons[-1:]])
         return said.removeprefix("Error: ") if said.startswith("Error: ") else f"The run ended early. See {self.log}."
 
 
