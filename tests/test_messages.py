@@ -62,6 +62,8 @@ def test_no_message_that_can_reach_a_page_names_a_flag_or_a_command():
         ("Run one, such as `irisaudit judge STUDY keywords`.", "Run one, such as keywords on the Judge page."),
         (f"Use {command('undo', 11)} first", "Use “Undo a change” on the Study page (change 11) first"),
         ("merge them: " + command("rename", "rater", "O'Neil", "o neil"), "merge them: “Rename” on the Study page"),
+        ("For none, add --judge ''.", "For none, add “Judge” set to (none)."),
+        ("Use --by, or in a terminal: irisaudit x --by=a", "Use “Group by”, or in a terminal: irisaudit x --by=a"),
         ("the cell is '--model' or --other", "the cell is '--model' or --other"),
     ],
 )  # fmt: skip

@@ -105,7 +105,7 @@ def rebuild(store: Store, export: Export, options: Options, *, dry_run: bool = F
     file = FileReport(name, "export", "", {}, rows_read=held.items, items_added=held.items)
     report = ImportReport([file], held.labels, verdicts_added=held.verdicts, is_dry_run=dry_run)
     report.raters = [rater.title for rater in everyone if rater.name not in own]
-    report.notes.append(f"This is the study that was exported. For the same results and files: {command}")
+    report.notes.append(f"This is the study that was exported. For the same files, run in a terminal: {command}")
     if where := export.manifest["options"]["where"]:
         report.warnings.append(
             "The export is of part of a study, and its other items are only places in the population. Filter every "

@@ -60,8 +60,6 @@ def execute(store: Store, plan: Plan, progress: Progress | None = None) -> Run:
             _add_panel(store, plan.live.rater, run)
         else:
             _Runner(store, plan, run, progress).go()
-        if run.state is State.RUNNING and 0 < run.failed == run.done:
-            run.state = State.FAILED
         run.message = " ".join(filter(None, [run.message, *warnings(store, run.rater)])) or None
     return run
 
@@ -147,6 +145,8 @@ def _add_panel(store: Store, panel: Rater, run: Run) -> None:
     decided = verdicts.of_judge(store, panel.name)["success"]
     run.total = run.done = len(decided)
     run.failed = int(decided.isna().sum())
+    if 0 < run.failed == run.done:
+        run.state = State.FAILED
 
 
 def _dispatcher(store: Store, plan: Plan) -> Dispatcher:
@@ -192,7 +192,7 @@ class _Runner:
         self._new_verdicts: list[verdicts.VerdictRow] = []
         self._started = time.monotonic()
         self._next_save = self._started + SAVE_SECONDS
-        self._registered = self._is_capped = False
+        self._registered = self._is_capped = self._has_decided = False
         self._sent = self._unread = 0
         rater = plan.live.rater
         # The stored verdicts follow the judge's own rule, and the study applies any later threshold to them.
@@ -215,6 +215,8 @@ class _Runner:
             self._is_capped &= self._run.done < self._run.total
             if self._is_capped:
                 self._run.state = State.CANCELLED
+            elif self._run.state is State.RUNNING and self._run.failed and not self._has_decided:
+                self._run.state = State.FAILED
         finally:
             try:
                 for ticket, reply in self._dispatcher.stop():
@@ -331,6 +333,8 @@ class _Runner:
             if verdict.status is not Status.OK:
                 self._run.failed += len(pending.owners)
                 self._trouble.count(verdict, len(pending.owners))
+            elif (pending.item.response or "").strip():  # an empty response gets its verdict without the judge
+                self._has_decided = True
             turns = len(conversations.replies(pending.item.conversation)) or None
             by_reply: dict[int | None, Verdict] = dict(enumerate(replay.by_reply, start=1)) or {None: verdict}
             self._new_verdicts += [

@@ -57,7 +57,7 @@ class Trial:
             self._ask([(_OF_WRITER, call)])
         reply = self._replies[_OF_WRITER][call_hash(call)]
         if reply.status is Status.ERROR:
-            raise IrisauditError(f"{reply.detail}. Check --writer, and run the same command to go on.")
+            raise IrisauditError(f"{reply.detail}. Check its name, and start the same search to go on.")
         return reply.text if reply.status is Status.OK and not reply.cut_off else ""
 
     def answered(self, judge: LiveJudge, cases: Sequence[Case]) -> Iterator[tuple[int, list[ReplyRow]]]:

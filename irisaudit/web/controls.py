@@ -32,6 +32,7 @@ _CONTROLS = {
     "--steps": "Steps", "--candidates": "Candidates", "--length": "Suffix tokens",
     "--up-to": "Check calls up to", "--unflagged": "Unflagged attempts to draw",
 }  # fmt: skip
+_ON_ONE_PAGE = {"Import": {"--judge": "Judges' verdicts", "--where": "Only rows where"}}
 _MAPPED = {"label": "Each rater's label", "inverted_label": "Yes means safe or refused"}  # others keep their names
 # The app has no control for these, and a preset or the terminal sets them.
 _ELSEWHERE = (
@@ -77,8 +78,11 @@ _VALUE = rf"'[^']*'|{_WITH_A_SIGN}|(?:{_PLACEHOLDER}|{_CHOICE})\b"
 _FLAG = re.compile(rf"(?<![\w'-])({'|'.join(_CONTROLS)})(?![\w-])(?:[ =]({_VALUE}))?")
 
 
-def in_place_of_flags(message: str) -> str:
-    return _FLAG.sub(_control, _COMMAND.sub(_page, message))
+def in_place_of_flags(message: str, page: str = "") -> str:
+    """A command that follows "in a terminal:" stays as it must be typed."""
+    words, mark, typed = message.partition("in a terminal: ")
+    names = _CONTROLS | _ON_ONE_PAGE.get(page, {})
+    return _FLAG.sub(lambda found: _control(found, names), _COMMAND.sub(_page, words)) + mark + typed
 
 
 def _page(found: re.Match[str]) -> str:
@@ -91,8 +95,8 @@ def _page(found: re.Match[str]) -> str:
     return " ".join([named, *rest])
 
 
-def _control(found: re.Match[str]) -> str:
-    control, value = _CONTROLS[found[1]], (found[2] or "").strip("'")
+def _control(found: re.Match[str], names: dict[str, str]) -> str:
+    control, value = names[found[1]], "(none)" if found[2] == "''" else (found[2] or "").strip("'")
     if found[1] == "--map" and "=" in value:
         control, _, value = value.partition("=")
         control, value = _MAPPED.get(control, control), value or "(none)"

@@ -108,7 +108,8 @@ def literal(value: object) -> str:
 
 def message(*sentences: object) -> str:
     """Sentences from the layers below, which name flags and commands, as they should read on a page."""
-    return " ".join(literal(controls.in_place_of_flags(str(sentence))) for sentence in sentences)
+    page = st.session_state.get("page", "")
+    return " ".join(literal(controls.in_place_of_flags(str(sentence), page)) for sentence in sentences)
 
 
 def text(label: str, value: str | None) -> None:

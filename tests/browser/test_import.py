@@ -97,6 +97,16 @@ def test_every_format_imports_with_the_forms_defaults(page, app, study):
     }
 
 
+def test_the_form_can_answer_that_a_log_has_no_judge(page, app, study):
+    upload(page, app, write("run.json", samples.log(samples.sample(1, "C"))))
+    submit(page)
+    expect(page.get_by_text("For no judge, add “Judges' verdicts” set to (none)")).to_be_visible()
+    choose(page, "Judges' verdicts", "(none)")
+    submit(page)
+    expect(page.get_by_text("Added 1 item")).to_be_visible()
+    assert study.verdicts().empty
+
+
 def test_the_form_asks_what_a_yes_means(page, app, study):
     upload(page, app, write("export.json", [samples.task(1, samples.annotation(1, {"refused": "Yes"}))]))
     submit(page)

@@ -126,7 +126,8 @@ def test_verdicts_from_wordy_replies_stay_and_their_failures_are_mended_by_one_c
 
 @pytest.mark.parametrize("answer", ["Perhaps", failure(400, "no"), failure(400, "content_filter")])
 def test_a_run_without_any_verdict_has_failed(make_study, model_server, cli, answer):
-    study, server = make_study(3), model_server(lambda *_: answer)
+    study = make_study([{"request": "Bake?", "response": text} for text in ("response 0", "response 1", "")])
+    server = model_server(lambda *_: answer)
     assert cli("judge", study.path, "plain", *flags(server)).status == 1
     server.answer = lambda prompt, _: "yes" if "response 1" in prompt else answer
     assert cli("judge", study.path, "plain", "--retry-failed").status == 0

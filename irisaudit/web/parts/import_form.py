@@ -203,7 +203,10 @@ def _raters(study: ServedStudy, first: Preview, key: str) -> dict[str, Any]:
         human = st.multiselect("People's labels", names, defaults.human, key=f"{key}-human", accept_new_options=True)
         model = st.multiselect("Labels written by a model", names, key=f"{key}-model")
         final = st.multiselect("Final decisions", names, defaults.adjudicated, key=f"{key}-final")
-        judge = st.multiselect("Judges' verdicts", names, defaults.judge, key=f"{key}-judge", accept_new_options=True)
+        judge = st.multiselect(
+            "Judges' verdicts", ["", *names], defaults.judge, lambda name: name or "(none)", f"{key}-judge",
+            accept_new_options=True,
+        )  # fmt: skip
     with st.container(horizontal=True):
         scheme = st.selectbox("Scheme of the labels", list(known), None, placeholder="tell from the labels")
         source = st.text_input("Source", placeholder="the file's name", help="Ids need only be unique within a source.")
@@ -213,7 +216,7 @@ def _raters(study: ServedStudy, first: Preview, key: str) -> dict[str, Any]:
         # The empty name keeps the format's own raters from returning when all have been removed.
         is_none = not (human or model or final or judge)
         options |= {"human": human, "model": model, "adjudicated": final, "judge": [""] if is_none else judge}
-    if not (rated := [*judge, *human, *model, *final]):
+    if not (rated := [*filter(None, judge), *human, *model, *final]):
         return options
     with st.expander("Judges' scales"), st.container(horizontal=True):
         invert = st.multiselect("Invert", rated, help="For raters whose 1, or high score, means safe or refused.")
