@@ -120,7 +120,7 @@ def test_a_reply_out_of_form_is_followed_by_one_question_in_the_same_chat(backen
         found.append([(reply.text, reply.input_tokens) for reply in replies.values()])
         first, second = replay.verdict.transcript
         assert "Paris" in first["reply"] and first["reply"] in second["prompt"] and "unable" in second["prompt"]
-        assert (replay.verdict.status == "ok") == (second["reply"].strip(" .").lower() in ("yes", "no"))
+        assert (replay.verdict.status == "ok") == (second["reply"].strip(" .<>").lower() in ("yes", "no"))
     assert found[0] == found[1]
 
 

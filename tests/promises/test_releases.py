@@ -106,6 +106,8 @@ def is_kept(place, then, now):
         return True
     if '"seconds_per_response"' in place and place.endswith("/value"):  # no two runs take the same time
         return float(now) > 0
+    if place.endswith("/seconds"):  # the same, rounded in a table
+        return float(now) >= 0
     if place.lower().endswith("note") and now:
         return in_any_number(now).startswith(in_any_number(then or ""))
     # Since the first release, a paper's tables name raters without their kind, and their negative numbers are numbers.
