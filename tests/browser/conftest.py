@@ -2,7 +2,8 @@ import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
 from tests.support import needs
-from tests.support.app import App, launch_browser
+from tests.support.app import launch_browser
+from tests.support.forking import ForkedApp
 
 PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
@@ -42,7 +43,7 @@ def serve():
     apps = []
 
     def start(study, *flags):
-        apps.append(App(study.path, *flags).start())
+        apps.append(ForkedApp(study.path, *flags).start())
         return apps[-1]
 
     yield start

@@ -1,15 +1,12 @@
-"""Commands in processes that start at once, because they are forked from one that has loaded the product."""
+"""Commands in processes that a test can kill, or whose files it can limit."""
 
-import multiprocessing
 import os
 import sys
 
 from irisaudit.cli import main
 from irisaudit.importers import chunks
 from irisaudit.store import migrations
-
-CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(["irisaudit.study", "irisaudit.web.launcher", "irisaudit.backends.openai_server"])
+from tests.support.forking import CONTEXT
 
 # Slow enough to be killed in, and it changes rows that the study had.
 NEXT_FORMAT = migrations.Migration(

@@ -55,13 +55,19 @@ class App:
         self.study, self.flags, self.port = study, flags, port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
 
+    def launch(self, arguments):
+        self.log = tempfile.TemporaryFile()  # noqa: SIM115
+        self.process = subprocess.Popen([*self.command, *arguments], stdout=self.log, stderr=self.log)
+
+    @property
+    def is_running(self):
+        return self.process.poll() is None
+
     def start(self):
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        command = [*self.command, str(self.study), f"--port={self.port}", "--no-browser"]
-        self.process = subprocess.Popen([*command, *self.flags], stdout=self._log, stderr=self._log)
+        self.launch([str(self.study), f"--port={self.port}", "--no-browser", *self.flags])
 
         def printed_link():
-            assert self.process.poll() is None, self.output
+            assert self.is_running, self.output
             return re.search(r"http\S+token=(\S+)\s", self.output)
 
         found = wait_until(printed_link)
@@ -70,8 +76,8 @@ class App:
 
     @property
     def output(self):
-        self._log.seek(0)
-        return self._log.read().decode()
+        self.log.seek(0)
+        return self.log.read().decode()
 
     def kill(self):
         self.process.kill()
