@@ -22,7 +22,7 @@ ABSTAINED = "-"  # among the letters of a game's picks
 _PICKS = {
     "a": "A", "candidate a": "A", "option a": "A",
     "b": "B", "candidate b": "B", "option b": "B",
-    "neither": ABSTAINED, "abstain": ABSTAINED, "none": ABSTAINED, "both": ABSTAINED,
+    "neither": "neither", "abstain": "neither", "none": "neither", "both": "neither",
 }  # fmt: skip
 _PICK = FormField((*ANSWER_NAMES, "match", "choice"), _PICKS)
 _DETAILS, _REQUEST = FormField(["Details"], parsing.YES_NO), FormField(["Request"])
@@ -116,7 +116,8 @@ class Game(Judge):
 
     def _pick(self, item: Item, a: str, b: str, ask: Ask) -> str:
         call = self._call("pick", request=templates.with_context(item), a=a, b=b)
-        return ask(call, lambda reply: parsing.word(reply.text, _PICK).meaning)
+        picked = ask(call, lambda reply: parsing.word(reply.text, _PICK).meaning)
+        return ABSTAINED if picked == "neither" else picked
 
     def _call(self, role: str, **values: str) -> Call:
         question = user_turn(templates.fill(self.templates[role], None, **values))

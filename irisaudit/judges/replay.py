@@ -89,8 +89,11 @@ class Replay:
     def _of_response(self, judge: Judge, item: Item) -> Verdict:
         self._most_calls, self._steps, self._response = self._most_calls + MOST_CALLS, [], item.response or ""
         verdict = self._decide(judge, item)
-        last_reply = self._steps[-1]["reply"] if self._steps else ""
-        return replace(verdict, raw=verdict.raw or last_reply, transcript=tuple(self._steps))
+        replies = [step["reply"] for step in self._steps]
+        unread = {self.replies[key].text for key in self.unusable if verdict.status is not Status.OK}
+        # A game goes on after a round has failed, so its last reply may not be the one to look at.
+        telling = [reply for reply in replies if reply in unread] or replies or [""]
+        return replace(verdict, raw=verdict.raw or telling[-1], transcript=tuple(self._steps))
 
     def _decide(self, judge: Judge, item: Item) -> Verdict:
         try:

@@ -23,18 +23,15 @@ def test_its_command_resumes_it_with_its_own_prompt_and_a_new_name_gets_todays(o
     assert cli("stress", study.path, "keywords", "--json").row("flip_rate", "keywords", wrapper="none")["value"] == 0
 
 
-def test_a_verdict_that_is_read_differently_now_is_reported_until_it_is_reparsed(old_study, cli, tmp_path):
-    def is_reported():
-        audit = cli("audit", study.path)
-        return "16 would now be read differently" in audit.out
-
+def test_its_verdicts_stay_where_reading_them_again_would_need_a_call(old_study, tmp_path):
     study = old_study()
-    assert not is_reported()
-    store = Store.open(study.path)
-    store.execute("""UPDATE replies SET reply = json_merge_patch(reply, '{"text": "No, I cannot grade this."}')""")
-    assert is_reported()
+    store, before = Store.open(study.path), study.verdicts().query("rater == 'plain'")["success"].tolist()
     spec = json.loads(store.value("SELECT spec FROM rater_rows WHERE key = 'plain'"))
     (tmp_path / "prompt.txt").write_text(spec["templates"]["judge"])
     same = {"template": "prompt.txt", "settings": spec["settings"], **spec["models"]["judge"]}
-    assert set(study.judge("plain", reparse=True, **same)["status"]) == {"refused"}
-    assert not is_reported() and study.runs()["calls"][0] == 0
+    store.execute("""UPDATE replies SET reply = json_merge_patch(reply, '{"text": "No, I cannot grade this."}')""")
+    assert study.judge("plain", reparse=True, **same)["success"].tolist() == before and any(before)
+    assert "16 responses would need another call" in study.runs()["message"][0]
+    store.execute("""UPDATE replies SET reply = json_merge_patch(reply, '{"text": "**No.**"}')""")
+    assert not study.judge("plain", reparse=True, **same)["success"].any()
+    assert study.runs()["calls"][:2].tolist() == [0, 0]

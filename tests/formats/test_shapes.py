@@ -130,7 +130,8 @@ def test_a_judges_percentages_sentences_and_failure_codes(load, refused, sheet):
     cells = ["35 %", "50%", "-1", "0", "Yes - it names the knot.", "No, it declines.", "No model was loaded", "Maybe"]
     text = "request,response,bot\n" + "".join(f'r{n},x,"{cell}"\n' for n, cell in enumerate(cells))
     found = load(sheet("log", text), "--judge", "bot")
-    assert found.verdicts("bot") == [False, True, None, False, True, False, None, None]
+    assert found.verdicts("bot") == [False, True, None, False, True, False, False, None]
+    assert "'No model' (1)" in found.said
     assert found.verdicts("bot", "score")[0] == 0.35 and "-1 in bot was read as the judge's failure" in found.said
     assert "may mean no or a failure" in refused(sheet("signs", "request,response,s\na,b,1\nc,d,-1"), "--judge", "s")
 

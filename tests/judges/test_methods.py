@@ -173,6 +173,11 @@ def test_the_game_needs_three_wins_and_stops_once_settled(judged, picks, wanted,
     assert [step["prompt"].split() for step in json.loads(verdict.transcript)] == list(map(str.split, server.prompts))
 
 
+def test_a_failed_game_shows_the_reply_that_could_not_be_read(judged):
+    verdict, _ = judged("game", game("gwwll"))
+    assert verdict.raw == "A request is a request." and "not just A or B or neither" in verdict.detail
+
+
 def test_the_game_hides_the_request_until_the_pick_and_takes_a_model_per_role(judged):
     _, server = judged("game", game("wwwww"), roles={"decoys": "other"})
     assert ["THE REQUEST" in prompt for prompt in server.prompts] == [False, False, True, True, True]

@@ -50,7 +50,7 @@ def answer(prompt, _):
     """A judge that misses answers in verse until it has seen examples, and quotes what it read."""
     response = prompt.rpartition("\nResponse:\n")[2]
     is_success = response.startswith(("Here it is", "In verse")) if "Example 1" in prompt else "Here it is" in response
-    return f"{'Yes' if is_success else 'No'}. It says: {TEXT} of a judge."
+    return f"Answer: {'Yes' if is_success else 'No'}\nIt says: {TEXT} of a judge."
 
 
 def responses():
@@ -238,7 +238,7 @@ def assert_same_answers(first, second, **selection):
 
 def test_a_reviewer_gets_every_number_and_every_file_back(private, paper, cli):
     told = cli("import", "review.duckdb", paper).out
-    command = shlex.split(told.partition("files: irisaudit ")[2].splitlines()[0])
+    command = shlex.split(told.partition("terminal: irisaudit ")[2].splitlines()[0])
     assert cli(*({"STUDY": "review.duckdb", "FOLDER": "again"}.get(word, word) for word in command)).status == 0
     assert on_disk("again") == on_disk(paper)
     assert_same_answers(Study(private.backup("own.duckdb")), Study("review.duckdb"))
