@@ -1,3 +1,4 @@
+import gc
 import json
 from dataclasses import dataclass
 
@@ -15,6 +16,12 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """The libraries are millions of objects, and looking for garbage among them took a seventh of the tests' time."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Processes that start at once, because they are forked from one that has loaded the product."""
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -33,6 +34,7 @@ class ForkedApp(App):
 
 
 def _run(arguments, folder, environment, log):
+    gc.freeze()
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
