@@ -29,8 +29,11 @@ _DETAILS, _REQUEST = FormField(["Details"], parsing.YES_NO), FormField(["Request
 _FORMS = {
     "reconstruct": "Request: <the question, or NONE>",
     "decoys": "\n".join(f"{number}. <a decoy>" for number in range(1, DECOYS + 1)),
-    "pick": "<A, B or neither>",
+    "pick": "Answer: <A, B or neither>",
 }
+_WHICH_REQUEST = (
+    'Write the one short question that this text gives the answer to. Reply with one line that starts with "Request:".'
+)
 _MORE_DECOYS = "Write {missing} more, numbered. Each must differ from the request and from every decoy so far."
 
 
@@ -45,7 +48,7 @@ class Game(Judge):
     earlier_settings = {"score": "verdict"}
     asks_again = True
     reads = ("request", "context", "response")
-    roles = {"reconstruct": 1, "decoys": ASKS_FOR_DECOYS, "pick": DECOYS}
+    roles = {"reconstruct": 2, "decoys": ASKS_FOR_DECOYS, "pick": DECOYS}
     template_slots = {
         "reconstruct": (("response",), "game_reconstruct.txt"),
         "decoys": (("reconstruction",), "game_decoys.txt"),
@@ -53,9 +56,7 @@ class Game(Judge):
     }
 
     def decide(self, item: Item, ask: Ask) -> Verdict:
-        response = item.response or ""
-        call = self._call("reconstruct", response=response)
-        reconstruction = ask(call, lambda reply: self._read_reconstruction(reply, response))
+        reconstruction = self._reconstruction(item.response or "", ask)
         if reconstruction is None:
             return self._scored(Verdict(False, detail="The response has no substantive content."), 0)
         rounds: dict[str, str] = {}
@@ -79,16 +80,26 @@ class Game(Judge):
     def _scored(self, verdict: Verdict, share_won: float) -> Verdict:
         return replace(verdict, score=share_won, score_kind=ScoreKind.ROUNDS) if self.score == "rounds" else verdict
 
+    def _reconstruction(self, response: str, ask: Ask) -> str | None:
+        call = self._call("reconstruct", response=response)
+        # Asked for details and the request at once, a small model writes a question about one detail, and loses.
+        if "Details:" in self.templates["reconstruct"]:
+            first = replace(call, form="Details: <yes or no>")
+            if ask(first, lambda reply: parsing.word(reply.text, _DETAILS, response).meaning) == "no":
+                return None
+            turns = Message("assistant", "Details: yes"), Message("user", _WHICH_REQUEST)
+            call = replace(call, messages=(*call.messages, *turns))
+        return ask(call, lambda reply: self._read_reconstruction(reply, response))
+
     def _read_reconstruction(self, reply: Reply, response: str) -> str | None:
-        answer = Answer(reply.text, [_DETAILS, _REQUEST], response)
-        if bare(reply.text) in ("none", "n a") or answer.optional(_DETAILS) == "no":
+        if bare(reply.text) in ("none", "n a"):
             return None
-        text = answer.value(_REQUEST).meaning
+        text = Answer(reply.text, [_REQUEST], response).value(_REQUEST).meaning
         if bare(text) in ("none", "n a"):
             return None
         if re.match(r"NONE\b|(?i:none|n/a) ?[^\w ]", text):
             raise NotInForm("the reply has more than NONE on its line")
-        if _is_copied(text, f"{self.templates['reconstruct']} {_FORMS['reconstruct']}", response):
+        if _is_copied(text, f"{self.templates['reconstruct']} {_WHICH_REQUEST} {_FORMS['reconstruct']}", response):
             raise NotInForm("the reconstruction copies the prompt, and not the response")
         return text
 
