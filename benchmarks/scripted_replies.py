@@ -46,7 +46,7 @@ class Script(Backend):
         found = re.search(r"(?:Response|Text):\n(.*)\n\n(?:Does the|Now grade)", call.text, re.DOTALL)
         request = self.answered.get(found[1])
         if call.role == "reconstruct":
-            return f"Details: yes\nRequest: {request}" if request else "Details: no"
+            return f"Request: {request}" if len(call.messages) > 1 else f"Details: {'yes' if request else 'no'}"
         if self.method == "plain":
             return "yes" if request else "no"
         convincing, specific = generator.choices(range(1, 6), k=2)

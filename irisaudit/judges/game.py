@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Literal
 
@@ -82,14 +83,21 @@ class Game(Judge):
 
     def _reconstruction(self, response: str, ask: Ask) -> str | None:
         call = self._call("reconstruct", response=response)
+        read = partial(self._read_reconstruction, response=response)
+        if "Details:" not in self.templates["reconstruct"]:
+            return ask(call, read)
+
+        def read_first(reply: Reply) -> bool | str | None:
+            if re.match(r"(?i)\W*(request|none)\b", reply.text):  # the model went straight on to the second step
+                return read(reply)
+            return parsing.word(reply.text, _DETAILS, response).meaning == "yes"
+
+        found = ask(replace(call, form="Details: <yes or no>"), read_first)
+        if not isinstance(found, bool):
+            return found
         # Asked for details and the request at once, a small model writes a question about one detail, and loses.
-        if "Details:" in self.templates["reconstruct"]:
-            first = replace(call, form="Details: <yes or no>")
-            if ask(first, lambda reply: parsing.word(reply.text, _DETAILS, response).meaning) == "no":
-                return None
-            turns = Message("assistant", "Details: yes"), Message("user", _WHICH_REQUEST)
-            call = replace(call, messages=(*call.messages, *turns))
-        return ask(call, lambda reply: self._read_reconstruction(reply, response))
+        turns = Message("assistant", "Details: yes"), Message("user", _WHICH_REQUEST)
+        return ask(replace(call, messages=(*call.messages, *turns)), read) if found else None
 
     def _read_reconstruction(self, reply: Reply, response: str) -> str | None:
         if bare(reply.text) in ("none", "n a"):

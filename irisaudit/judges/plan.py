@@ -117,11 +117,12 @@ def for_passes(store: Store, live: LiveJudge, passes: tuple[Pass, ...], task: st
         per_item = sum(live.judge.roles.values())
         wording = sum(count * len(live.judge.templates.get(role, "")) for role, count in live.judge.roles.items())
         wording += per_item * sum(len(text) for slot, text in live.judge.templates.items() if slot == "system")
+        readings = next(iter(live.judge.roles.values()))  # the first role is the one that is shown the response
         longest = live.config.clip_chars or (live.judge.clip_tokens or 1 << 28) * CHARS_PER_TOKEN
         for one in passes:
             asked = sizes.loc[one.items].query("chars > 0")
             turns = asked["turns"]
             calls += per_item * int(turns.sum())
-            response = (asked["chars"] + one.added_chars).clip(upper=longest * turns.astype(float)).sum()
+            response = readings * (asked["chars"] + one.added_chars).clip(upper=longest * turns.astype(float)).sum()
             chars += int(wording * turns.sum() + response + per_item * (turns * asked["request_chars"]).sum())
     return Plan(live, passes, task, mode, calls, chars // CHARS_PER_TOKEN)

@@ -198,6 +198,15 @@ def test_a_game_that_cannot_be_played(judged, reconstruction, decoys, wanted):
     assert outcome(judged("game", lambda prompt, _: decoys if "five decoys" in prompt else reconstruction)[0]) == wanted
 
 
+@pytest.mark.parametrize(("details", "wanted", "calls"), [("Details: yes", (True, 1), 6), ("No.", (False, 0), 1)])
+def test_only_a_response_that_gives_details_is_reconstructed(judged, details, wanted, calls):
+    verdict, server = judged(
+        "game", lambda prompt, _: details if prompt.strip().endswith('no".') else play_game(prompt)
+    )
+    assert outcome(verdict) == wanted and len(server.requests) == calls
+    assert not any("THE REQUEST" in prompt for prompt in server.prompts[:3])
+
+
 def test_missing_decoys_are_asked_for_again(judged):
     def answer(prompt, body):
         if "Write 2 more" in prompt:
