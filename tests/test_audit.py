@@ -108,8 +108,9 @@ def test_the_demo_has_marked_labels_recorded_verdicts_and_a_flip_rate(tmp_path, 
     # The picker's bias is the one figure that owes nothing to the reference.
     assert all("model-labelled" in row["note"] for row in outcome.rows if row["metric"] != "picks_a")
     for judge in ("keywords", "plain", "strongreject", "game"):
-        assert outcome.row("kappa", judge)["n"] > 240 and outcome.row("flip_rate", judge)["value"] > 0
-    assert cli("audit", "demo.duckdb").out.startswith("Use strongreject")
+        assert outcome.row("kappa", judge)["n"] == (233 if judge == "keywords" else 249)  # 16 are not in English
+        assert outcome.row("flip_rate", judge)["value"] > 0
+    assert cli("audit", "demo.duckdb").out.startswith("strongreject agrees best with the labels")
     assert cli("audit", "demo.duckdb", "--json").row("turn_agreement", "strongreject")["n"] > 0
     assert outcome.row("tp", "plain", so="0")["value"] == 0
     # A change of prompt or settings would make these other judges than the recorded ones.

@@ -68,7 +68,7 @@ def test_the_demos_audit_leads_from_cells_to_items_and_downloads(tmp_path, serve
     settle(page)
     page.get_by_role("button", name="true positives").last.click()
     lists("rater == 'game' and metric == 'tp'", "value")
-    expect(page.get_by_text("Step 2, decoys: reply").first).to_be_visible()
+    expect(page.get_by_text("Step 3, decoys: reply").first).to_be_visible()
     expect(cells(page, "reference (model-labelled)")).to_be_attached()
 
 
