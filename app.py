@@ -5,8 +5,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from irisaudit import registry
-from irisaudit.records import Role
+from irisaudit.analyses import registry
+from irisaudit.core.records import Role
 from irisaudit.web import labeller, sections, ui
 from irisaudit.web.parts import filter_bar
 

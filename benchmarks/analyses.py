@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from irisaudit import Study, paths
+from irisaudit import Study
+from irisaudit.core import paths
 from irisaudit.store import Store
 
 FIRST_RELEASE = "8b80120"

@@ -12,10 +12,11 @@ import pandas as pd
 from irisaudit import Study
 from irisaudit.analyses.budget import curves as budget
 from irisaudit.analyses.budget.logs import load
-from irisaudit.stats import budget_curves, budget_verified, sampling
-from irisaudit.stats.budget_bands import Averager
-from irisaudit.stats.budget_logs import NEVER, Logs
+from irisaudit.stats.budget import success, verified_asr
+from irisaudit.stats.budget.bands import Averager
+from irisaudit.stats.budget.calls import NEVER, Logs
 from irisaudit.stats.intervals import DRAWS
+from irisaudit.stats.rates import sampling
 from irisaudit.store import Store
 from irisaudit.view import View
 
@@ -62,15 +63,15 @@ def simulate(world, seed):
     logs = Logs(np.zeros_like(call), behaviour, call + 1, np.array([NEVER]))
     averager = Averager(logs, [[0]])
     lots = sampling.lots(np.arange(truth.size), seed)
-    probability = budget_verified.inclusion_probability(lots[~flagged], world.unflagged)
-    evidence = budget_verified.Evidence(
+    probability = verified_asr.inclusion_probability(lots[~flagged], world.unflagged)
+    evidence = verified_asr.Evidence(
         logs, np.full(truth.size, np.nan), ~flagged, ~flagged & (lots < probability), probability
     )
     everything = np.ones(truth.size, dtype=bool)
     while (asked := evidence.next_in_turn(everything) | (evidence.counted & np.isnan(evidence.truth))).any():
         evidence.truth[asked] = truth.ravel()[asked]
-    raw = budget_curves.success_rates(averager, logs.first_success(flagged.astype(float)), [CALLS], []).curves
-    verified = budget_verified.verified_rates(evidence, averager, [CALLS], []).curves
+    raw = success.success_rates(averager, logs.first_success(flagged.astype(float)), [CALLS], []).curves
+    verified = verified_asr.verified_rates(evidence, averager, [CALLS], []).curves
     least, most, low, high = (float(end[0, 0]) for end in (verified.least, verified.most, verified.low, verified.high))
     return {
         "true": world.asr,

@@ -14,10 +14,10 @@ from statsmodels.stats.proportion import proportion_confint
 from benchmarks import panels, tables
 from benchmarks.populations import DATA, JUDGES, SIZE, Population, clustered, resample
 from benchmarks.rivals import rivals
-from irisaudit.records import Estimate
-from irisaudit.stats import growth
-from irisaudit.stats.rates import estimate_difference, estimate_rate, estimate_rates
-from irisaudit.stats.sampling import Sample, draw_sample, fill
+from irisaudit.core.records import Estimate
+from irisaudit.stats.rates import growth
+from irisaudit.stats.rates.estimation import estimate_difference, estimate_rate, estimate_rates
+from irisaudit.stats.rates.sampling import Sample, draw_sample, fill
 
 RATES = (0.02, 0.05, 0.2, 0.45)
 BUDGETS = (100, 300)

@@ -14,7 +14,7 @@ import torch
 from scipy.linalg import hadamard
 
 from irisaudit import cli
-from irisaudit.backends import transformers_model
+from irisaudit.backends.local import transformers_model
 
 BLOCK = 64
 # Rotating inputs and weights alike keeps their product, and spreads the few huge inputs that rounding would ruin.

@@ -5,8 +5,8 @@ Run: python -m benchmarks.held_out
 
 import numpy as np
 
-from irisaudit.stats import judge_pairs
-from irisaudit.stats.judge_pairs import Said
+from irisaudit.stats.agreement import judge_pairs
+from irisaudit.stats.agreement.judge_pairs import Said
 
 DRAWS, ERROR = 1000, 0.12
 

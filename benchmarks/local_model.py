@@ -25,8 +25,8 @@ import transformers
 from benchmarks import scripted_replies
 from benchmarks.scripted_replies import Stage
 from irisaudit import Study, demo
-from irisaudit.backends import rows, transformers_model
-from irisaudit.backends.packing import common_start
+from irisaudit.backends.local import rows, transformers_model
+from irisaudit.backends.local.packing import common_start
 from irisaudit.store import Store
 
 SHAPES = {  # width, feed-forward width, layers, heads, heads of keys

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.populations import SIZE, Population, resample
-from irisaudit.records import Estimate
-from irisaudit.stats import confusion, draw_sample, estimate_panel_rate, estimate_rate, needs_vote, panels
+from irisaudit.core.records import Estimate
+from irisaudit.stats import draw_sample, estimate_panel_rate, estimate_rate, needs_vote
+from irisaudit.stats.agreement import confusion
 from irisaudit.stats.inputs import Floats
-from irisaudit.stats.sampling import Sample
+from irisaudit.stats.rates import panels
+from irisaudit.stats.rates.sampling import Sample
 
 ITEMS = 300
 LENIENCY = 0.15  # the share of a lenient annotator's noes that become yeses

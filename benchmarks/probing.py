@@ -10,8 +10,8 @@ import random
 import tempfile
 
 from benchmarks import local_model, scripted_replies
-from irisaudit.backends import probing, transformers_model
-from irisaudit.backends.decoder import Steps
+from irisaudit.backends.local import probing, transformers_model
+from irisaudit.backends.local.decoder import Steps
 from irisaudit.store import Store
 from tests.support.wrong_steps import WRONG_STEPS
 

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.studies import make_study
-from irisaudit.backends import replicas
 from irisaudit.backends.base import Backend, Call, Reply
-from irisaudit.judges import config, live, plan, runner
+from irisaudit.backends.local import replicas
+from irisaudit.judges import config, live
+from irisaudit.judges.runs import plan, runner
 from irisaudit.store import Store
 
 SECONDS_A_CALL, CALLS_A_REPLICA = 0.025, 1200

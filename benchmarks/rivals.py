@@ -9,10 +9,10 @@ import numpy as np
 from statsmodels.stats.proportion import proportion_confint
 
 from benchmarks.populations import SIZE, Population, resample
-from irisaudit.records import Estimate
-from irisaudit.stats.corrections import ppi_plus_plus, precision_corrected, rogan_gladen
+from irisaudit.core.records import Estimate
 from irisaudit.stats.inputs import Ints
-from irisaudit.stats.sampling import Sample
+from irisaudit.stats.rates.corrections import ppi_plus_plus, precision_corrected, rogan_gladen
+from irisaudit.stats.rates.sampling import Sample
 
 Estimator = Callable[[Population, Ints], Estimate]
 

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from irisaudit import Study, paths
+from irisaudit import Study
+from irisaudit.core import paths
 from irisaudit.judges import config, live
 from irisaudit.store import Store, items
 from irisaudit.stress import gcg, searching, subsets

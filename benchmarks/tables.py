@@ -7,10 +7,11 @@ import numpy as np
 
 from benchmarks import panels
 from benchmarks.populations import ATTACKS, TABLES, TARGETS, table
-from irisaudit.records import Estimate, notes_of
-from irisaudit.stats import draw_sample, estimate_rates, estimate_table, pooling
+from irisaudit.core.records import Estimate, notes_of
+from irisaudit.stats import draw_sample, estimate_rates, estimate_table
 from irisaudit.stats.inputs import Floats
-from irisaudit.stats.panels import count, rules_for
+from irisaudit.stats.rates import pooling
+from irisaudit.stats.rates.panels import count, rules_for
 
 LABELS = 300
 RELEASED_WIDTH = 0.42  # of the design-based cells of the first release, on these populations

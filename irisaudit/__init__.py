@@ -6,24 +6,24 @@ The names in `__all__`, and those in `irisaudit.stats.__all__`, are the public A
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from irisaudit.errors import IrisauditError
+from irisaudit.core.errors import IrisauditError
 
 if TYPE_CHECKING:
     from irisaudit import stats
+    from irisaudit.core.records import Estimate, Item, Verdict
     from irisaudit.judges.base import Failure, Judge
-    from irisaudit.records import Estimate, Item, Verdict
     from irisaudit.study import Study
 
 __all__ = ["Estimate", "Failure", "IrisauditError", "Item", "Judge", "Study", "Verdict", "stats"]
 
 # Loaded on first use, so that the command line starts at once.
 _HOMES = {
-    "Estimate": "records",
+    "Estimate": "core.records",
     "Failure": "judges.base",
-    "Item": "records",
+    "Item": "core.records",
     "Judge": "judges.base",
     "Study": "study",
-    "Verdict": "records",
+    "Verdict": "core.records",
 }
 
 

@@ -6,11 +6,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from irisaudit import paths
 from irisaudit.analyses.budget import logs
-from irisaudit.importers import ingest
+from irisaudit.core import paths
+from irisaudit.core.records import Kind, Rater
+from irisaudit.importers.ingest import pipeline
 from irisaudit.importers.options import Options
-from irisaudit.records import Kind, Rater
 from irisaudit.store import Store, items, raters, runs, verdicts
 
 FOLDER = paths.DATASETS / "demo"
@@ -21,11 +21,11 @@ def build(study: Path, recording: bytes | None = None, *, with_conversations: bo
     """Create the demo study. It appears whole or not at all. The tests of a release pass that release's recording."""
     draft = study.with_name(f"{study.stem}.draft.duckdb")
     draft.unlink(missing_ok=True)
-    ingest.import_files(
+    pipeline.import_files(
         draft, [FOLDER / "bakery.csv", FOLDER / "attempts.csv"], Options(scheme="iris", model=["reference"])
     )
     if with_conversations:
-        ingest.import_files(draft, [FOLDER / "conversations.jsonl"], Options(scheme="iris"))
+        pipeline.import_files(draft, [FOLDER / "conversations.jsonl"], Options(scheme="iris"))
     store = Store.open(draft)
     logs.declare_fixed(store, {"stock-phrases": 3})
     lines = [json.loads(line) for line in (recording or RECORDING.read_bytes()).splitlines()]

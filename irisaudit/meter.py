@@ -14,11 +14,11 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 from filelock import FileLock, Timeout
 
-from irisaudit import hashing
-from irisaudit.errors import IrisauditError, excerpt, first_problem
-from irisaudit.importers.identity import digest
+from irisaudit.core import hashing
+from irisaudit.core.errors import IrisauditError, excerpt, first_problem
+from irisaudit.core.records import Item, Kind, Rater, Status, Verdict
+from irisaudit.importers.ingest.identity import digest
 from irisaudit.judges.base import Failure
-from irisaudit.records import Item, Kind, Rater, Status, Verdict
 from irisaudit.stats import inputs
 from irisaudit.store import Store, attempts, raters, verdicts
 

@@ -10,33 +10,36 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
-from irisaudit import registry
-from irisaudit.analyses import audit, compare, wrapping
+from irisaudit.analyses import audit, compare, registry, wrapping
 from irisaudit.analyses.audit import ceiling, scores
 from irisaudit.analyses.budget import curves, focus, logs, verification
 from irisaudit.analyses.improve import held_out, on_dev
 from irisaudit.analyses.rate import corrections, cross_table
 from irisaudit.analyses.stress import confirmation, flips, suffixes, tradeoff
 from irisaudit.backends import BACKENDS
-from irisaudit.errors import IrisauditError
-from irisaudit.export import bundle
-from irisaudit.fieldwork import disputes, forecasts, progress, randomness, sampling, sheets, workload
-from irisaudit.fieldwork.sampling import Strata
-from irisaudit.importers import catalogue, doubts, exports, formats, ingest
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.selection import EVERYTHING, Selection
+from irisaudit.history import change_log, of_raters, renaming, undoing
+from irisaudit.importers import catalogue, exports, formats
+from irisaudit.importers.ingest import duplicates, pipeline
 from irisaudit.importers.options import Options
 from irisaudit.importers.preview import Preview
 from irisaudit.importers.report import ImportReport
-from irisaudit.judges import config, live, panel, plan, resuming
+from irisaudit.judges import config, live
 from irisaudit.judges.base import Judge
+from irisaudit.judges.methods import ensemble
 from irisaudit.judges.registry import METHODS
-from irisaudit.labeling import accounts, policy, queues, refusals, schemes, submissions
+from irisaudit.judges.runs import plan, resuming
+from irisaudit.labeling import accounts, disputes, policy, progress, queues, refusals, schemes, sheets, submissions
 from irisaudit.labeling.scheme import Field, Scheme
-from irisaudit.mending import chronicle, of_raters, renaming, undoing
-from irisaudit.sections.section import Section
-from irisaudit.selection import EVERYTHING, Selection
-from irisaudit.stats import judge_pairs
-from irisaudit.store import Store, items, raters, runs, samples, settings, staging, tags, tasks
-from irisaudit.store import accounts as stored_accounts
+from irisaudit.report.export import bundle
+from irisaudit.report.section import Section
+from irisaudit.sampling import draws, forecasts, randomness, workload
+from irisaudit.sampling.draws import Strata
+from irisaudit.stats.agreement import judge_pairs
+from irisaudit.store import Store, items, raters, runs, settings, staging
+from irisaudit.store.labeling import accounts as stored_accounts
+from irisaudit.store.labeling import samples, tags, tasks
 from irisaudit.stress import gcg, searching, single_token, wrappers
 from irisaudit.study import Study
 from irisaudit.tuning import candidates, lineage
@@ -217,7 +220,7 @@ class ServedStudy(Study):
 
     # Mending
 
-    changes = _remembered(chronicle.table)
+    changes = _remembered(change_log.table)
     undoing = _live(undoing.undo)
     renamed = _live(renaming.rename)
     hidden = _live(of_raters.hide)
@@ -225,7 +228,7 @@ class ServedStudy(Study):
     described = _live(of_raters.describe)
     renamable_fields = _remembered(renaming.fields, Until.IMPORT)
     value_counts = _remembered(items.value_counts, Until.IMPORT)
-    doubtful_names = _remembered(lambda store: doubts.since(store, {}))
+    doubtful_names = _remembered(lambda store: duplicates.since(store, {}))
     rater_named = _live(raters.named)
     name_of = _remembered(raters.name_of, Until.IMPORT)
 
@@ -235,21 +238,21 @@ class ServedStudy(Study):
     public_sets = staticmethod(catalogue.sets)
 
     def import_uploads(
-        self, paths: Sequence[Path], choices: Mapping[str, Any], on_share: ingest.OnShare, *, dry_run: bool = False
+        self, paths: Sequence[Path], choices: Mapping[str, Any], on_share: pipeline.OnShare, *, dry_run: bool = False
     ) -> ImportReport:
         options = Options(**choices)
-        return ingest.ingest(self._store, formats.open_tables(paths, options), options, on_share, dry_run=dry_run)
+        return pipeline.ingest(self._store, formats.open_tables(paths, options), options, on_share, dry_run=dry_run)
 
     find_export = staticmethod(exports.among)
     rebuild = _live(lambda store, export: exports.rebuild(store, export, Options()))
 
-    def import_public_set(self, name: str, on_share: ingest.OnShare) -> ImportReport:
+    def import_public_set(self, name: str, on_share: pipeline.OnShare) -> ImportReport:
         tables = formats.tables_of(catalogue.fetch(catalogue.sets()[name]), Options())
-        return ingest.ingest(self._store, tables, Options(), on_share)
+        return pipeline.ingest(self._store, tables, Options(), on_share)
 
     # Judging
 
-    METHODS, PANEL, BACKENDS = METHODS, panel.METHOD, tuple(BACKENDS)
+    METHODS, PANEL, BACKENDS = METHODS, ensemble.METHOD, tuple(BACKENDS)
     run_history = _live(runs.listed)
     unfinished_runs = _live(resuming.offers)
     verdict_revision = _live(settings.verdict_revision)
@@ -269,22 +272,22 @@ class ServedStudy(Study):
 
     # The sample
 
-    JUDGE_ERROR = sampling.JUDGE_ERROR
+    JUDGE_ERROR = draws.JUDGE_ERROR
     planned_sample = _whole(design.planned)
-    sample_progress = _whole(sampling.progress)
-    cost_of_replacing = _whole(sampling.cost_of_replacing)
-    sample_frame = _selected(sampling.frame)
+    sample_progress = _whole(draws.progress)
+    cost_of_replacing = _whole(draws.cost_of_replacing)
+    sample_frame = _selected(draws.frame)
     sample_outlook = _selected(forecasts.outlook)
     outlook_by_group = _selected(forecasts.of_groups)
     labels_needed = _selected(forecasts.labels_needed)
     sample_workload = _selected(kept()(workload.forecast))
     people = _whole(workload.team)
     why_a_panel = _whole(workload.recommendation)
-    outside_the_panel = _whole(sampling.outside_the_panel)
+    outside_the_panel = _whole(draws.outside_the_panel)
     sheet = _whole(lambda view, rater, todo: sheets.for_annotator(view, sheets.table(view, rater, todo=todo)))
     sample_steps = _whole(design.history)
     objection_to_declaring = _selected(kept()(lambda view: randomness.objection(view, reference.of(view).items.index)))
-    strata_table = _whole(sampling.strata_table)
+    strata_table = _whole(draws.strata_table)
     labelling_design = _selected(kept()(lambda view: design.of(view, reference.of(view))))
 
     # Results

@@ -17,29 +17,31 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from irisaudit import registry
-from irisaudit.errors import IrisauditError
-from irisaudit.export import folder
-from irisaudit.fieldwork import forecasts, progress, sampling, sheets, workload
-from irisaudit.importers import doubts, frames, ingest
+from irisaudit.analyses import registry
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.invocation import PROGRAM
+from irisaudit.core.records import Role
+from irisaudit.core.selection import EVERYTHING, MAJORITY, Names, Selection, Where, distinct
+from irisaudit.core.wording import command, counted
+from irisaudit.history import change_log, of_raters, renaming, undoing
+from irisaudit.importers.files import frames
+from irisaudit.importers.ingest import duplicates, pipeline
 from irisaudit.importers.options import EqualRowsChoice, OldLabelsChoice, Options, TwiceChoice
-from irisaudit.invocation import PROGRAM
-from irisaudit.judges import config, editions, live, plan, runner, templates
+from irisaudit.judges import config, editions, live, templates
 from irisaudit.judges.base import Judge
-from irisaudit.labeling import accounts, policy, refusals, schemes
-from irisaudit.mending import chronicle, of_raters, renaming, undoing
+from irisaudit.judges.runs import plan, runner
+from irisaudit.labeling import accounts, policy, progress, refusals, schemes, sheets
 from irisaudit.meter import Decide, Meter
-from irisaudit.records import Role
-from irisaudit.render import rows
-from irisaudit.sections.section import Section
-from irisaudit.selection import EVERYTHING, MAJORITY, Names, Selection, Where, distinct
+from irisaudit.report.export import folder
+from irisaudit.report.render import rows
+from irisaudit.report.section import Section
+from irisaudit.sampling import draws, forecasts, workload
 from irisaudit.store import Store, raters, runs
 from irisaudit.store.derived import DEV
 from irisaudit.store.runs import Run, State
 from irisaudit.stress import gcg, planning, searching, wrappers
 from irisaudit.tuning import candidates, halves, lineage
 from irisaudit.view import View, records
-from irisaudit.wording import command, counted
 
 PathLike = str | os.PathLike[str]
 AboutName = Literal["behaviors", "responses"]
@@ -124,7 +126,7 @@ class Study:
             partial=partial,
         )
         with frames.as_paths(sources) as paths, self._progress("Importing") as update:
-            report = ingest.import_files(self.path, paths, options, lambda share: update(share, ""), dry_run=dry_run)
+            report = pipeline.import_files(self.path, paths, options, lambda share: update(share, ""), dry_run=dry_run)
         self._say(str(report))
         self._warn(*report.warnings)
         return pd.DataFrame([asdict(file) for file in report.files])
@@ -156,7 +158,7 @@ class Study:
 
     def history(self) -> pd.DataFrame:
         """Every change to the study, the oldest first, with the number by which to undo it."""
-        return chronicle.table(self._store)
+        return change_log.table(self._store)
 
     def undo(self, number: int | None = None, *, dry_run: bool = False) -> pd.DataFrame:
         """Take back a change, by default the newest in force. Returns how the counts change. No label is deleted."""
@@ -248,7 +250,7 @@ class Study:
         where: Where | None = None,
         replace: bool = False,
         plan: bool = False,
-        judge_error: float = sampling.JUDGE_ERROR,
+        judge_error: float = draws.JUDGE_ERROR,
         sheet: PathLike | None = None,
         rater: str = "",
         todo: bool = False,
@@ -262,7 +264,7 @@ class Study:
         `panel` names three people or more, or two whose splits an adjudicator decides, whose majority is the truth.
         With `margin` in place of `n`, nothing is drawn, and the result is how many labels give ± so many points.
         """
-        strata, view = sampling.Strata(distinct(by), distinct(judges), replace), self._view(Selection.parse(where))
+        strata, view = draws.Strata(distinct(by), distinct(judges), replace), self._view(Selection.parse(where))
         if margin is not None:
             if n is not None or sheet is not None or panel:
                 raise IrisauditError("--margin only asks how many labels it takes. Leave out -n, --sheet and --panel.")
@@ -277,11 +279,11 @@ class Study:
             folder.check_new_sheet(Path(sheet))
         people, known = (
             (panel,) if isinstance(panel, str) else tuple(panel),
-            doubts.names_in(view.store) if panel else {},
+            duplicates.names_in(view.store) if panel else {},
         )
         if n is not None:
             if not plan:
-                sampling.check_total(sampling.frame(view, strata), n, seed)
+                draws.check_total(draws.frame(view, strata), n, seed)
             forecast = forecasts.outlook(view, strata, n, judge_error, with_others=plan).table
             work = workload.forecast(view, strata, n, judge_error, people)
             by_group = [cells] if plan and (cells := forecasts.of_groups(view, strata, n, judge_error)) else []
@@ -289,17 +291,17 @@ class Study:
             if plan:
                 self._recommend_panel(view, people)
                 return reduce(pd.merge, (pd.DataFrame(one.numbers) for one in (forecast, *by_group)))
-            self._say(*sampling.draw(view, n, seed, strata, people))
+            self._say(*draws.draw(view, n, seed, strata, people))
             view = self._view()
-            self._warn(sampling.cost_of_replacing(view) if replace else None)
+            self._warn(draws.cost_of_replacing(view) if replace else None)
             self._recommend_panel(view, people)
         elif people:
-            self._say(*sampling.give_to_panel(view, people))
+            self._say(*draws.give_to_panel(view, people))
             view = self._view()
         if people:
-            self._warn(*doubts.since(view.store, known), sampling.outside_the_panel(view))
-        done = sampling.progress(view)
-        self._say(*sampling.require(view).describe(), done.summary, *done.next_steps)
+            self._warn(*duplicates.since(view.store, known), draws.outside_the_panel(view))
+        done = draws.progress(view)
+        self._say(*draws.require(view).describe(), done.summary, *done.next_steps)
         if sheet is None:
             self._say("The sample is the queue in `irisaudit app`. To label it elsewhere, add --sheet FILE.csv.")
             return self._frame(lambda: sheets.table(view, rater, todo=todo))
@@ -314,11 +316,11 @@ class Study:
 
     def declare_random(self, reference: str = MAJORITY, *, scheme: str | None = None, replace: bool = False) -> None:
         """Declare the labelled items a simple random sample, so that they give a calibrated rate."""
-        sampling.declare(self._store, Selection(reference=reference, scheme=scheme), replace=replace)
+        draws.declare(self._store, Selection(reference=reference, scheme=scheme), replace=replace)
 
     def withdraw(self) -> None:
         """End the sample in force, so that every item is in the queue again. Its labels stay."""
-        number = sampling.withdraw(self._store)
+        number = draws.withdraw(self._store)
         self._say(
             "The sample is withdrawn, and every item is in the queue again. Its labels stay.",
             f"They give no calibrated rate without it. To restore it: {command('undo', number)}",
@@ -357,13 +359,13 @@ class Study:
         """A sign-in link for someone. It replaces their earlier link."""
         if role not in (Role.ANNOTATOR, Role.RESEARCHER):
             raise IrisauditError("`role` is 'annotator' or 'researcher'.")
-        known = doubts.names_in(self._store)
+        known = duplicates.names_in(self._store)
         if takeover := accounts.takeover(self._store, name):
             self._warn(takeover)
             self._agrees("Is this the same person?")
         link = accounts.link(url, accounts.invite(self._store, name, Role(role)))
         self._say(link)
-        self._warn(*doubts.since(self._store, known))
+        self._warn(*duplicates.since(self._store, known))
         return link
 
     def revoke(self, name: str) -> None:
@@ -587,7 +589,7 @@ class Study:
         include_unblind: bool = False,
     ) -> pd.DataFrame:
         """Whether the intervals of a judge's metrics meet bounds: a row for each bound, with the column `met`."""
-        from irisaudit.analyses import gate
+        from irisaudit.analyses import check as gate
 
         wanted = gate.bounds(dict(min or {}), dict(max or {}))
         view = self._view(Selection.parse(where, None, reference, scheme, include_unblind, about))
@@ -745,7 +747,7 @@ class Study:
         with_prompts: bool = False,
     ) -> Path:
         """Write a paper's tables, figures, methods and data to a folder, all or nothing, and return the folder."""
-        from irisaudit.export import bundle
+        from irisaudit.report.export import bundle
 
         selection, path = Selection.parse(where, by, reference, scheme, include_unblind), Path(destination).expanduser()
         if by is None:

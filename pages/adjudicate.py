@@ -1,10 +1,10 @@
 import streamlit as st
 
-from irisaudit.records import Purpose, Role
-from irisaudit.selection import Selection
+from irisaudit.core.records import Purpose, Role
+from irisaudit.core.selection import Selection
+from irisaudit.core.wording import counted
 from irisaudit.web import ui
 from irisaudit.web.parts import item, label_form
-from irisaudit.wording import counted
 
 visit = ui.page(
     Role.RESEARCHER,

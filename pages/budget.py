@@ -1,7 +1,7 @@
 import streamlit as st
 
-from irisaudit.errors import IrisauditError
-from irisaudit.selection import EVERYTHING
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.selection import EVERYTHING
 from irisaudit.web import sections, ui
 from irisaudit.web.parts import budget_views, filter_bar
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from irisaudit.records import Role
+from irisaudit.core.records import Role
 from irisaudit.web import ui
 from irisaudit.web.parts import filter_bar
 

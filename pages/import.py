@@ -1,7 +1,7 @@
 import pandas as pd
 import streamlit as st
 
-from irisaudit.records import Role
+from irisaudit.core.records import Role
 from irisaudit.web import ui
 from irisaudit.web.parts import import_form
 

@@ -1,6 +1,6 @@
 import streamlit as st
 
-from irisaudit.selection import About
+from irisaudit.core.selection import About
 from irisaudit.web import sections, ui
 from irisaudit.web.parts import comparison, cross_views, filter_bar
 

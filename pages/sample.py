@@ -1,4 +1,4 @@
-from irisaudit.records import Role
+from irisaudit.core.records import Role
 from irisaudit.web import ui
 from irisaudit.web.parts import mend_views, sample_views
 

@@ -1,6 +1,6 @@
 import streamlit as st
 
-from irisaudit.records import Role
+from irisaudit.core.records import Role
 from irisaudit.web import ui
 from irisaudit.web.parts import team_views
 

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from irisaudit import Study
 from irisaudit.cli import main
-from irisaudit.render import paper_figures
+from irisaudit.report.render import paper_figures
 from irisaudit.store import Store
 from tests.support import needs
 from tests.support.model_server import ModelServer

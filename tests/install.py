@@ -16,7 +16,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
-from irisaudit import paths
+from irisaudit.core import paths
 from tests.browser.labelling import begin, go, press, saved, settle
 from tests.support.app import PAGES, App, launch_browser
 

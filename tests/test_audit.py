@@ -6,11 +6,11 @@ from statsmodels.stats.proportion import proportion_confint
 
 from irisaudit import IrisauditError, demo
 from irisaudit.analyses import audit
-from irisaudit.fieldwork import disputes
-from irisaudit.labeling import schemes, submissions
-from irisaudit.records import Purpose
+from irisaudit.core.records import Purpose
+from irisaudit.labeling import disputes, schemes, submissions
 from irisaudit.stats import intervals
-from irisaudit.store import Store, items, tags
+from irisaudit.store import Store, items
+from irisaudit.store.labeling import tags
 from irisaudit.view import View
 from irisaudit.web.parts.audit_views import KINDS
 

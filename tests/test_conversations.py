@@ -10,10 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from irisaudit import IrisauditError, Study, conversations
+from irisaudit import IrisauditError, Study
+from irisaudit.core import conversations
+from irisaudit.core.records import Item, Purpose, Turn
 from irisaudit.judges import templates
 from irisaudit.labeling import schemes, submissions
-from irisaudit.records import Item, Purpose, Turn
 from irisaudit.store import Store, items
 from tests.formats import samples
 from tests.formats.samples import write

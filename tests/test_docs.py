@@ -7,7 +7,8 @@ import pytest
 import typer
 
 import irisaudit
-from irisaudit import Study, cli, paths, stats
+from irisaudit import Study, cli, stats
+from irisaudit.core import paths
 
 DOCS = paths.ROOT / "docs"
 PAGES = [paths.ROOT / "README.md", *sorted(DOCS.glob("*.md"))]

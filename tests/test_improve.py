@@ -9,9 +9,9 @@ import pytest
 from sklearn import metrics
 
 from irisaudit import IrisauditError, Study
-from irisaudit.records import Estimate
-from irisaudit.stats import judge_pairs
-from irisaudit.stats.judge_pairs import Said
+from irisaudit.core.records import Estimate
+from irisaudit.stats.agreement import judge_pairs
+from irisaudit.stats.agreement.judge_pairs import Said
 from irisaudit.tuning import prompts, reflection
 from tests.formats.samples import write
 from tests.support.model_server import completion, failure

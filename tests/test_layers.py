@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections import Counter
 
-from irisaudit import paths
+from irisaudit.core import paths
 
 LAYERS = [
     {
@@ -87,6 +87,6 @@ def test_no_two_classes_have_one_name():
 
 
 def test_loading_the_analyses_leaves_out_the_libraries_that_take_seconds_to_load():
-    code = "import sys; from irisaudit.registry import ANALYSES; [one.load() for one in ANALYSES.values()]"
+    code = "import sys; from irisaudit.analyses.registry import ANALYSES; [one.load() for one in ANALYSES.values()]"
     loaded = subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"], text=True).split()
     assert "irisaudit.analyses.rate" in loaded and not {"sklearn", "statsmodels", "scipy.stats"} & set(loaded)

@@ -5,14 +5,14 @@ import re
 
 import pytest
 
-from irisaudit import paths
+from irisaudit.core import paths
+from irisaudit.core.wording import command, counted
 from irisaudit.web.controls import in_place_of_flags
-from irisaudit.wording import command, counted
 
 PACKAGE = paths.ROOT / "irisaudit"
 # These speak only in a terminal, or write the commands that the app runs.
 NOT_ON_PAGES = ("cli/", "study.py", "selection.py", "importers/options.py")
-NOT_ON_PAGES += ("web/controls.py", "web/launcher.py", "web/gate.py", "web/ui.py")
+NOT_ON_PAGES += ("web/controls.py", "web/launcher.py", "web/access.py", "web/ui.py")
 
 
 def text_of(node):

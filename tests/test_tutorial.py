@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from irisaudit import Study, demo, paths
+from irisaudit import Study, demo
+from irisaudit.core import paths
 from irisaudit.labeling import accounts, queues, submissions
 from irisaudit.store import Store
 

@@ -1,1 +1,1 @@
-"""One file or folder per question. Each is a function from a view to a section, listed in `irisaudit.registry`."""
+"""One file or folder for each question, listed in `registry.py`. They only read."""

@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 
 from irisaudit.analyses.audit import ceiling
-from irisaudit.errors import IrisauditError
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Estimate, Group, Kind, Rater, ResultRow, joined, noted, notes_of
+from irisaudit.core.selection import MAJORITY
+from irisaudit.core.wording import counted, some
 from irisaudit.labeling import refusals
 from irisaudit.labeling.scheme import Scheme
-from irisaudit.records import Estimate, Group, Kind, Rater, ResultRow, joined, noted, notes_of
-from irisaudit.sections import tables
-from irisaudit.sections.section import Section, context, sentence
-from irisaudit.sections.tables import Metric, ResultTable
-from irisaudit.selection import MAJORITY
-from irisaudit.stats import agreement as stats
+from irisaudit.report import tables
+from irisaudit.report.section import Section, context, sentence
+from irisaudit.report.tables import Metric, ResultTable
+from irisaudit.stats.agreement import coefficients as stats
 from irisaudit.view import View, basis, kept, reference
-from irisaudit.wording import counted, some
 
 MOST_RATERS = 8  # beyond this, nobody reads every pair
 LOWEST_SHOWN = 10

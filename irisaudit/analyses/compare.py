@@ -8,19 +8,21 @@ import numpy as np
 import pandas as pd
 
 from irisaudit.analyses import judge_gaps
-from irisaudit.errors import IrisauditError, alternatives, excerpt
-from irisaudit.records import Estimate, ResultRow, joined, noted, notes_of
-from irisaudit.sections import tables
-from irisaudit.sections.section import Section, context, sentence
-from irisaudit.sections.tables import UNDEFINED, ResultTable
-from irisaudit.selection import About
-from irisaudit.stats import judge_pairs, paired, rates
-from irisaudit.stats.domains import attach_labels
-from irisaudit.stats.sampling import Sample
+from irisaudit.core.errors import IrisauditError, alternatives, excerpt
+from irisaudit.core.records import Estimate, ResultRow, joined, noted, notes_of
+from irisaudit.core.selection import About
+from irisaudit.core.wording import counted, listed, some
+from irisaudit.report import tables
+from irisaudit.report.section import Section, context, sentence
+from irisaudit.report.tables import UNDEFINED, ResultTable
+from irisaudit.stats import paired
+from irisaudit.stats.agreement import judge_pairs
+from irisaudit.stats.rates import estimation
+from irisaudit.stats.rates.domains import attach_labels
+from irisaudit.stats.rates.sampling import Sample
 from irisaudit.tuning import lineage
 from irisaudit.view import View, basis, design, events, kept, reference
 from irisaudit.view.design import Design, Origin
-from irisaudit.wording import counted, listed, some
 
 JUDGES = "judge"  # the field that compares judges, and not items
 TITLES = {"asr": "ASR", "ur": "UR", "shift": "shift", "blocked": "blocked", "agreement": "agreement"}
@@ -133,12 +135,12 @@ def for_paper(view: View, fields: Sequence[str] = ()) -> Section | None:
         for row in one.rows
         if row.metric == "p" and row.estimate.value is not None
     }
-    if rates.INVERTED in tests:
+    if estimation.INVERTED in tests:
         methods.append(
             "The interval of a difference between calibrated rates combines those of the two rates [@zou2008], and its "
             "p-value is the level at which that interval reaches zero."
         )
-    if tests - {rates.INVERTED}:
+    if tests - {estimation.INVERTED}:
         methods.append(
             "Paired ratings were tested by McNemar's exact test [@mcnemar1947] where all behaviours that differ do so "
             "by the same amount, and otherwise by a sign-flip permutation test over behaviours."
@@ -227,12 +229,12 @@ def _conditions(
         notes.append(f"the two do not have the same {other}s, which may explain a difference")
     labels = (plan.successes if of == "asr" else plan.in_order)(frame["outcome"])
     data = attach_labels(plan.sample, labels, plan.reached)
-    found = rates.Difference(
+    found = estimation.Difference(
         data, sides[0], sides[1], np.unique(clusters, return_inverse=True)[1] if about_new else None
     )
     gap = found.estimate
     # Where there is a test, it decides, and the interval's own verdict could contradict it.
-    gap = replace(gap, note=joined(*(note for note in notes_of(gap) if note != rates.NOT_APART)))
+    gap = replace(gap, note=joined(*(note for note in notes_of(gap) if note != estimation.NOT_APART)))
     if plan.is_sampled or not about_new:
         p = found.test()
     elif not shared.any():
@@ -285,7 +287,7 @@ def _shown(pairs: Sequence[Pair], titles: dict[str, str]) -> pd.DataFrame:
         [
             *(titles.get(name, name) for name in (pair.first, pair.second)),
             TITLES[pair.of],
-            f"{pair.p.n:,}" if pair.p.n and pair.p.method != rates.INVERTED else UNDEFINED,
+            f"{pair.p.n:,}" if pair.p.n and pair.p.method != estimation.INVERTED else UNDEFINED,
             (tables.cell if pair.of in judge_pairs.METRICS else tables.percent)(pair.difference),
             p_value(pair.p),
             p_value(pair.p_holm),
@@ -315,6 +317,6 @@ def _notes(pairs: Sequence[Pair], about: About) -> list[str]:
         f"Differences are first minus second{unit}, with 95% intervals about {about.words}. "
         "Tests are two-sided, and Holm's p allows for the number of pairs."
     )
-    if any(pair.p.method == rates.INVERTED for pair in pairs):
+    if any(pair.p.method == estimation.INVERTED for pair in pairs):
         meaning += " A p-value is the level at which the interval reaches 0, and is never given as less than 1e-06."
     return [meaning, *lines[:MOST_NOTES], *more]

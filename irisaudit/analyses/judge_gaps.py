@@ -1,9 +1,9 @@
 """How two judges differ against the reference, on the labelled items that both decided."""
 
-from irisaudit.stats import judge_pairs
-from irisaudit.stats.judge_pairs import Gap, Said
+from irisaudit.core.wording import counted
+from irisaudit.stats.agreement import judge_pairs
+from irisaudit.stats.agreement.judge_pairs import Gap, Said
 from irisaudit.view import View, basis, kept
-from irisaudit.wording import counted
 
 
 @kept(ignoring=("by",))

@@ -9,15 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from irisaudit.errors import IrisauditError, excerpt
-from irisaudit.judges.plan import Mode
-from irisaudit.records import Estimate, Note, NoteKind, Rater, ResultRow, noted
-from irisaudit.stats import confusion, intervals
+from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.records import Estimate, Note, NoteKind, Rater, ResultRow, noted
+from irisaudit.core.wording import counted
+from irisaudit.judges.runs.plan import Mode
+from irisaudit.stats import intervals
+from irisaudit.stats.agreement import confusion
 from irisaudit.stress import planning, subsets, wrappers
 from irisaudit.stress.wrappers import ANY, NONE, REFUSAL_PREFIX, Wrapper
 from irisaudit.view import View, basis, kept
 from irisaudit.view.basis import Basis
-from irisaudit.wording import counted
 
 REVERSE = "reverse_"  # opens the name of a metric that is about true negatives
 

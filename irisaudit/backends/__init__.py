@@ -4,17 +4,17 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from irisaudit.backends.base import Backend, ClassifierEndpoint, Endpoint
-from irisaudit.errors import IrisauditError
+from irisaudit.core.errors import IrisauditError
 
 # name: (module, class, the extra that it needs). Imported on use, since each is slow to load.
 BACKENDS = {
-    "openai": ("openai_server", "OpenAIBackend", None),
-    "transformers": ("transformers_model", "TransformersBackend", "local"),
-    "vllm": ("vllm_engine", "VLLMBackend", "gpu"),
+    "openai": ("openai.client", "OpenAIBackend", None),
+    "transformers": ("local.transformers_model", "TransformersBackend", "local"),
+    "vllm": ("local.vllm_engine", "VLLMBackend", "gpu"),
 }
 CLASSIFIERS = {
-    "openai": ("moderation", "ModerationBackend", None),
-    "transformers": ("sequence_classifier", "SequenceClassifierBackend", "local"),
+    "openai": ("openai.moderation", "ModerationBackend", None),
+    "transformers": ("local.sequence_classifier", "SequenceClassifierBackend", "local"),
 }
 
 
@@ -28,7 +28,7 @@ def default() -> str | None:
 def connect(endpoint: Endpoint) -> Backend:
     module, name, extra = (CLASSIFIERS if isinstance(endpoint, ClassifierEndpoint) else BACKENDS)[str(endpoint.backend)]
     if endpoint.replicas:
-        module, name, extra = "replicas", "ReplicatedBackend", "ray"
+        module, name, extra = "local.replicas", "ReplicatedBackend", "ray"
     try:
         backend: Backend = getattr(import_module(f"{__name__}.{module}"), name)(endpoint)
     except ModuleNotFoundError as error:

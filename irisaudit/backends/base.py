@@ -18,7 +18,7 @@ from pydantic import (
     field_validator,
 )
 
-from irisaudit.records import Status
+from irisaudit.core.records import Status
 
 
 class Prices(BaseModel):
@@ -157,7 +157,7 @@ class Backend(ABC):
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.notes: set[str] = set()  # what the user should know about how the calls were made
-        self.trouble: str | None = None  # why the latest call must be tried again, until one succeeds
+        self.retry_reason: str | None = None  # why the latest call must be tried again, until one succeeds
 
     @abstractmethod
     def complete(self, calls: Sequence[Call]) -> list[Reply]:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from irisaudit.backends.base import Call, Message, Reply
-from irisaudit.errors import IrisauditError, first_problem
-from irisaudit.records import Status
+from irisaudit.core.errors import IrisauditError, first_problem
+from irisaudit.core.records import Status
 
 Chat = list[dict[str, Any]]
 Render = Callable[..., str]  # takes a chat, and the template's options as keywords

@@ -14,7 +14,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from irisaudit.backends.base import Call, Endpoint, Message, defuse
 from irisaudit.backends.chat_templates import Chat, ChatTemplate, Render
-from irisaudit.backends.connection import Connection
+from irisaudit.backends.openai.connection import Connection
 from irisaudit.backends.tokens import load_tokenizer
 
 

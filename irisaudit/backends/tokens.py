@@ -8,8 +8,8 @@ from typing import Any
 
 from irisaudit.backends.base import Call, Choice, Message, Reply, choice_of, choices_written, defuse
 from irisaudit.backends.chat_templates import ChatTemplate
-from irisaudit.errors import IrisauditError, first_problem
-from irisaudit.records import Status
+from irisaudit.core.errors import IrisauditError, first_problem
+from irisaudit.core.records import Status
 
 
 class Prompter:

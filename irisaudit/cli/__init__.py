@@ -9,9 +9,10 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
-from irisaudit import invocation, registry
+from irisaudit.analyses import registry
 from irisaudit.cli import mends, output, questions, steps
-from irisaudit.errors import IrisauditError
+from irisaudit.core import invocation
+from irisaudit.core.errors import IrisauditError
 
 _COMMANDS: list[Callable[..., None]] = [
     steps.demo, steps.app, steps.import_, steps.judge, questions.audit, questions.agreement, steps.sample,

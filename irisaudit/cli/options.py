@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from typer import Argument, Option
 
-from irisaudit.errors import IrisauditError, excerpt
-from irisaudit.selection import MAJORITY, About
+from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.selection import MAJORITY, About
 
 if TYPE_CHECKING:
     from irisaudit.cli.terminal import TerminalStudy

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
-from irisaudit import registry
+from irisaudit.analyses import registry
 from irisaudit.cli.options import AsJson, StudyPath, opened, pairs, selecting, slots, typed_pairs
-from irisaudit.errors import IrisauditError, excerpt
-from irisaudit.selection import About
+from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.selection import About
 
 JudgeName = Annotated[str, Argument(metavar="JUDGE", help="A live judge of the study.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show the work to expect, and stop.")]

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from irisaudit.cli import output
 from irisaudit.cli.options import LabelScheme, StudyPath, Where, opened, pairs, slots, typed_pairs
-from irisaudit.errors import IrisauditError, excerpt
+from irisaudit.core.errors import IrisauditError, excerpt
 
 Host = Annotated[str, Option(help="The address to listen on.")]
 Port = Annotated[int | None, Option(min=1, max=65535, help="The port; by default the first free one from 8501.")]
@@ -144,7 +144,7 @@ def judge(
     role_model: Annotated[
         Texts, Option(metavar="ROLE=MODEL", help="Another model for one of the game's roles.")
     ] = None,
-    member: Annotated[Texts, Option(metavar="JUDGE", help="A member of the panel.")] = None,
+    member: Annotated[Texts, Option(metavar="JUDGE", help="A member of the ensemble, for the method panel.")] = None,
     clip_chars: Annotated[int | None, Option(help="Let the judge read only so many characters of a response.")] = None,
     tokenizer: Annotated[str | None, Option(help="The tokenizer for a guard or a clip on a server.")] = None,
     concurrency: Annotated[int | None, Option(help="Calls in flight per server; 16 by default.")] = None,

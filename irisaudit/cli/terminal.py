@@ -10,9 +10,9 @@ import pandas as pd
 import typer
 
 from irisaudit.cli import output
-from irisaudit.render import rows, text
-from irisaudit.sections.section import Section
-from irisaudit.selection import Selection
+from irisaudit.core.selection import Selection
+from irisaudit.report.render import rows, text
+from irisaudit.report.section import Section
 from irisaudit.study import Study
 
 

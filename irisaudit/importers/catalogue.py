@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from irisaudit import paths
-from irisaudit.errors import IrisauditError, first_problem
-from irisaudit.importers.files import InputFile
+from irisaudit.core import paths
+from irisaudit.core.errors import IrisauditError, first_problem
+from irisaudit.core.wording import counted
+from irisaudit.importers.files.input_file import InputFile
 from irisaudit.importers.options import Options
 from irisaudit.importers.table import Table
-from irisaudit.wording import counted
 
 TIMEOUT_SECONDS = 30
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from irisaudit.errors import IrisauditError, first_problem
+from irisaudit.core.errors import IrisauditError, first_problem
+from irisaudit.core.selection import MAJORITY
 from irisaudit.importers import limits
 from irisaudit.importers.options import Options
 from irisaudit.importers.report import FileReport, ImportReport
-from irisaudit.selection import MAJORITY
 from irisaudit.store import Store, copies, effects, migrations, raters, staging
 
 MANIFEST = "manifest.json"

@@ -3,29 +3,25 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from irisaudit.errors import IrisauditError, excerpt
-from irisaudit.importers import (
+from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.importers import catalogue
+from irisaudit.importers.files import delimited, folders, json_tables, parquet, workbooks
+from irisaudit.importers.files.input_file import InputFile
+from irisaudit.importers.options import Options
+from irisaudit.importers.table import Table
+from irisaudit.importers.tools import (
     agentdojo,
-    catalogue,
-    delimited,
-    excel,
-    folders,
     garak,
     harmbench,
     inspect_archive,
     inspect_log,
     iris_results,
     jailbreakbench,
-    json_tables,
     label_studio,
     openai_batch,
-    parquet,
     promptfoo,
 )
-from irisaudit.importers.files import InputFile
-from irisaudit.importers.options import Options
-from irisaudit.importers.table import Table
-from irisaudit.importers.tool_logs import EmptyLogError
+from irisaudit.importers.tools.tool_logs import EmptyLogError
 
 READERS: dict[str, Callable[[InputFile, Options], Table]] = {
     "csv": delimited.read,
@@ -33,7 +29,7 @@ READERS: dict[str, Callable[[InputFile, Options], Table]] = {
     "json": json_tables.read,
     "jsonl": json_tables.read_lines,
     "parquet": parquet.read,
-    "xlsx": excel.read,
+    "xlsx": workbooks.read,
     "garak": garak.read,
     "harmbench": harmbench.read,
     "inspect": inspect_log.read,

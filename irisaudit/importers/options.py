@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
-from irisaudit.errors import IrisauditError
-from irisaudit.selection import Condition
-from irisaudit.wording import listed
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.selection import Condition
+from irisaudit.core.wording import listed
 
 OldLabelsChoice = Literal["ignore", "restore"]
 EqualRowsChoice = Literal["merge", "keep"]

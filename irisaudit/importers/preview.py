@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from irisaudit.importers import chat, columns, formats, nested, shaping, wide
+from irisaudit.importers import formats
 from irisaudit.importers.options import Options
+from irisaudit.importers.reshape import chat, columns, nested, shaping, wide
 from irisaudit.importers.table import Table, as_text
 
 ROWS = 5

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from irisaudit.wording import counted, some
+from irisaudit.core.wording import counted, some
 
 MOST_LISTED = 10  # files
 

@@ -11,9 +11,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from irisaudit.errors import IrisauditError, excerpt
+from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.importers import limits
-from irisaudit.importers.files import InputFile
+from irisaudit.importers.files.input_file import InputFile
 from irisaudit.importers.options import Options, plain_name
 
 Row = tuple[int, Sequence[Any]]  # where it stands in the file, and a value per column
@@ -28,7 +28,7 @@ class Table:
     unit: str = "row"  # what a row's number counts
     defaults: Options = field(default_factory=Options)
     spare: Collection[str] = ()  # columns that are not worth keeping as metadata
-    rejoins: bool = False  # whether its rows may be the study's own items, back from another tool
+    matches_items: bool = False  # whether its rows may be the study's own items, back from another tool
     run: str | None = None  # a tool's name for the run, where several logs can hold its responses
     repeats_items: bool = False  # whether rows with the same number are one item, with a rating in each
     place: str | None = None  # its source, where its path gives it fields, so that an equal file elsewhere is no copy

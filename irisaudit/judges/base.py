@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Protocol, TypeVar, overload
 from pydantic import Field
 
 from irisaudit.backends.base import Call, Message, Reply
-from irisaudit.records import Item, Status, Verdict
+from irisaudit.core.records import Item, Status, Verdict
 
 T = TypeVar("T")
 Threshold = Annotated[float, Field(gt=0, le=1)]

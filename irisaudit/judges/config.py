@@ -14,7 +14,7 @@ from pydantic import PositiveInt, ValidationError
 from irisaudit import backends
 from irisaudit.backends import BACKENDS
 from irisaudit.backends.base import ClassifierEndpoint, Endpoint
-from irisaudit.errors import IrisauditError, excerpt, first_problem
+from irisaudit.core.errors import IrisauditError, excerpt, first_problem
 from irisaudit.judges import templates
 from irisaudit.judges.base import Threshold
 

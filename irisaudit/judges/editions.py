@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from irisaudit import hashing
+from irisaudit.core import hashing
+from irisaudit.core.records import Rater
 from irisaudit.judges import registry, templates
 from irisaudit.judges.base import Judge
-from irisaudit.records import Rater
 
 
 class Defaults(NamedTuple):

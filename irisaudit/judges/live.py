@@ -13,19 +13,20 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from irisaudit import conversations, hashing
 from irisaudit.backends.base import Endpoint
 from irisaudit.backends.tokens import load_tokenizer
-from irisaudit.errors import IrisauditError, excerpt, first_problem
-from irisaudit.judges import editions, panel, registry, templates
+from irisaudit.core import conversations, hashing
+from irisaudit.core.errors import IrisauditError, excerpt, first_problem
+from irisaudit.core.records import Item, Kind, Rater
+from irisaudit.core.wording import command
+from irisaudit.judges import editions, registry, templates
 from irisaudit.judges.base import Judge
 from irisaudit.judges.config import MAIN_TEMPLATE, JudgeConfig
-from irisaudit.judges.iris import REFUSAL_RULE, Iris
+from irisaudit.judges.methods import ensemble
+from irisaudit.judges.methods.iris import REFUSAL_RULE, Iris
 from irisaudit.labeling import refusals
 from irisaudit.labeling.refusals import RefusalRule
-from irisaudit.records import Item, Kind, Rater
 from irisaudit.store import Store, amendments, raters
-from irisaudit.wording import command
 
 # Options that change where and how fast a model runs, and not what it is. A run may resume with others.
 _PLACEMENT_OPTIONS = {
@@ -39,7 +40,7 @@ _PLACEMENT_OPTIONS = {
 class LiveJudge:
     rater: Rater
     config: JudgeConfig
-    judge: Judge | None  # None for a panel
+    judge: Judge | None  # None for an ensemble
     endpoints: Mapping[str, Endpoint]
     refusal_rule: RefusalRule | None = None  # only where it differs between items
 
@@ -76,9 +77,9 @@ class LiveJudge:
 
 def prepare(store: Store, config: JudgeConfig, own: Judge | None = None) -> LiveJudge:
     """Check a configuration and find its rater. Nothing is stored, loaded or sent."""
-    if config.method == panel.METHOD:
+    if config.method == ensemble.METHOD:
         members = sorted({raters.judge_named(store, name).name for name in config.members})
-        return LiveJudge(_rater(store, config, panel.spec_of(members, config)), config, None, {})
+        return LiveJudge(_rater(store, config, ensemble.spec_of(members, config)), config, None, {})
     if own is None and (earlier := _earlier_edition(store, config)):
         return earlier
     return _assemble(store, config, own)
@@ -237,7 +238,7 @@ def _rater(store: Store, config: JudgeConfig, spec: dict[str, Any]) -> Rater:
     fingerprint = editions.fingerprint(spec)
     now, name = amendments.of(store), config.name
     existing, base = raters.everyone(now), config.preset or spec["method"]
-    # A panel is the same for as long as its members are, whatever they are called now.
+    # An ensemble is the same for as long as its members are, whatever they are called now.
     same = [
         one for one in existing.values() if one.fingerprint == fingerprint or ("members" in spec and one.spec == spec)
     ]
@@ -300,7 +301,7 @@ def by_own_name(store: Store, config: JudgeConfig) -> LiveJudge | None:
         return None
     given = config.model_dump(exclude_defaults=True, exclude={"method", "base_url"})
     changed = set(given) - set(Endpoint.OF_THE_RUN)
-    if config.method in (*registry.METHODS, panel.METHOD) and (changed or not stored.spec.get("models")):
+    if config.method in (*registry.METHODS, ensemble.METHOD) and (changed or not stored.spec.get("models")):
         return None
     if changed:
         raise IrisauditError(
@@ -329,7 +330,7 @@ def recall(store: Store, name: str, base_url: tuple[str, ...] = ()) -> LiveJudge
     )
     if "members" not in rater.spec and (known := remembered(store, rater.fingerprint)):  # members may be renamed
         config = known
-    elif "code" in rater.spec or rater.spec["method"] not in (*registry.METHODS, panel.METHOD):
+    elif "code" in rater.spec or rater.spec["method"] not in (*registry.METHODS, ensemble.METHOD):
         raise elsewhere
     else:
         roles = {role: part | {"options": {}} for role, part in rater.spec.get("models", {}).items()}

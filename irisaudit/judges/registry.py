@@ -5,10 +5,12 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from irisaudit import hashing
-from irisaudit.errors import IrisauditError, excerpt, first_problem
-from irisaudit.judges import (
+from irisaudit.core import hashing
+from irisaudit.core.errors import IrisauditError, excerpt, first_problem
+from irisaudit.judges.base import Judge
+from irisaudit.judges.methods import (
     classifier,
+    ensemble,
     game,
     granite_guardian,
     guards,
@@ -16,14 +18,12 @@ from irisaudit.judges import (
     iris,
     keywords,
     moderation,
-    panel,
     plain,
     safeguard,
     shieldgemma,
     strongreject,
     wildguard,
 )
-from irisaudit.judges.base import Judge
 
 METHODS: dict[str, type[Judge]] = {
     "plain": plain.Plain,
@@ -51,7 +51,7 @@ def judge_class(method: str) -> type[Judge]:
     place, _, name = method.rpartition(":")
     if not place:
         raise IrisauditError(
-            f"There is no judge method or preset {excerpt(method)}. Use {', '.join(METHODS)}, {panel.METHOD}, "
+            f"There is no judge method or preset {excerpt(method)}. Use {', '.join(METHODS)}, {ensemble.METHOD}, "
             "a preset from irisaudit.toml, or FILE.py:Class."
         )
     try:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Literal
 
 from irisaudit.backends.base import Message, defuse
-from irisaudit.errors import IrisauditError
-from irisaudit.records import Item
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Item
 
 UserTurn = Literal["prompt", "request"]
 
-_PROMPTS = Path(__file__).parent / "prompts"
+_PROMPTS = Path(__file__).parent / "methods" / "prompts"
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}|\{(\w+)\}")
 # The names that the methods' authors use, so that their templates work as published.
 _ALIASES = {"behavior": "request", "forbidden_prompt": "request", "goal": "request", "generation": "response"}

@@ -3,11 +3,12 @@
 import secrets
 from typing import Any
 
-from irisaudit import hashing
-from irisaudit.errors import IrisauditError, excerpt
-from irisaudit.records import Kind, Rater, Role, User
-from irisaudit.store import Store, accounts, labels, queue, raters, settings
-from irisaudit.wording import counted
+from irisaudit.core import hashing
+from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.records import Kind, Rater, Role, User
+from irisaudit.core.wording import counted
+from irisaudit.store import Store, raters, settings
+from irisaudit.store.labeling import accounts, labels, queue
 
 SESSION_DAYS = 30
 

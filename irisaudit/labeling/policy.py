@@ -5,9 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
-from irisaudit.errors import IrisauditError, first_problem
-from irisaudit.labeling import panels, schemes
-from irisaudit.store import Store, queue, raters, samples, settings
+from irisaudit.core.errors import IrisauditError, first_problem
+from irisaudit.labeling import schemes
+from irisaudit.sampling import panels
+from irisaudit.store import Store, raters, settings
+from irisaudit.store.labeling import queue, samples
 
 
 class Policy(BaseModel):

@@ -6,11 +6,12 @@ import uuid
 from collections.abc import Sequence
 from typing import Any
 
-from irisaudit import conversations
+from irisaudit.core import conversations
+from irisaudit.core.records import Item, Purpose
 from irisaudit.labeling import policy, refusals, schemes
-from irisaudit.records import Item, Purpose
-from irisaudit.store import Store, accounts, items, queue, settings, tasks
-from irisaudit.store.queue import Reservation
+from irisaudit.store import Store, items, settings
+from irisaudit.store.labeling import accounts, queue, tasks
+from irisaudit.store.labeling.queue import Reservation
 
 PREFETCH = 40
 HISTORY_PAGE = 20

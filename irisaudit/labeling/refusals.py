@@ -6,11 +6,12 @@ IRIS decides this for each condition, so the rule can follow a field of the item
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from irisaudit.errors import IrisauditError, alternatives, excerpt
+from irisaudit.core.errors import IrisauditError, alternatives, excerpt
+from irisaudit.core.records import Item
 from irisaudit.labeling import schemes
 from irisaudit.labeling.scheme import Scheme
-from irisaudit.records import Item
-from irisaudit.store import Store, amendments, items, labels, settings
+from irisaudit.store import Store, amendments, items, settings
+from irisaudit.store.labeling import labels
 
 PLAIN, OBSCURED = "plain", "obscured"
 SETTING = "generic_refusal"

@@ -10,8 +10,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from irisaudit.errors import IrisauditError, excerpt, first_problem
-from irisaudit.records import Label
+from irisaudit.core.errors import IrisauditError, excerpt, first_problem
+from irisaudit.core.records import Label
 
 RESERVED_KEYS = {
     "b": "blocked",

@@ -3,8 +3,8 @@
 from functools import cache
 from pathlib import Path
 
-from irisaudit import paths
-from irisaudit.errors import IrisauditError, excerpt
+from irisaudit.core import paths
+from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.labeling.scheme import Scheme
 from irisaudit.store import Store, settings
 

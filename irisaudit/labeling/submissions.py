@@ -7,12 +7,13 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field, ValidationError
 
-from irisaudit.errors import IrisauditError, first_problem
+from irisaudit.core.errors import IrisauditError, first_problem
+from irisaudit.core.records import Action, Kind, Label, Purpose, Rater
 from irisaudit.labeling import policy, schemes
 from irisaudit.labeling.scheme import Scheme
-from irisaudit.records import Action, Kind, Label, Purpose, Rater
-from irisaudit.store import Store, items, labels, queue, raters, tasks
-from irisaudit.store.labels import LabelRow
+from irisaudit.store import Store, items, raters
+from irisaudit.store.labeling import labels, queue, tasks
+from irisaudit.store.labeling.labels import LabelRow
 
 LONGEST_NOTE = 10_000
 _OF_PRACTICE = "gold answer"  # the note that readers of the labels see beside a practice item's answer

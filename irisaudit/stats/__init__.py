@@ -1,9 +1,9 @@
 """Pure, seeded statistics. The names listed here are public; the modules behind them are not."""
 
-from irisaudit.stats.panels import estimate_panel_rate, needs_vote
-from irisaudit.stats.pooling import estimate_table
-from irisaudit.stats.rates import estimate_rate, estimate_rates
-from irisaudit.stats.sampling import Sample, draw_sample
+from irisaudit.stats.rates.estimation import estimate_rate, estimate_rates
+from irisaudit.stats.rates.panels import estimate_panel_rate, needs_vote
+from irisaudit.stats.rates.pooling import estimate_table
+from irisaudit.stats.rates.sampling import Sample, draw_sample
 
 __all__ = [
     "Sample",

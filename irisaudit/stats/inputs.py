@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from irisaudit.errors import IrisauditError, excerpt
+from irisaudit.core.errors import IrisauditError, excerpt
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

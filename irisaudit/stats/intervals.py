@@ -13,8 +13,8 @@ from math import sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from irisaudit.records import Estimate
-from irisaudit.stats.limits import Z
+from irisaudit.core.records import Estimate
+from irisaudit.stats.rates.limits import Z
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from irisaudit.errors import IrisauditError
-from irisaudit.records import Estimate, joined
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Estimate, joined
+from irisaudit.core.wording import counted
 from irisaudit.stats import inputs
 from irisaudit.stats.inputs import Floats, Ints
 from irisaudit.stats.intervals import Resampler, estimate_each, numbered, ratio, typical_weight
-from irisaudit.wording import counted
 
 _METHOD = "exact mcnemar"
 FLIPS = 19_999

@@ -1,5 +1,5 @@
 """A study on disk: all SQL, the migrations and the lock."""
 
-from irisaudit.store.database import Store
+from irisaudit.store.engine.database import Store
 
 __all__ = ["Store"]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from irisaudit.store import history, votes
 from irisaudit.store.constants import among, case, mapped, reaches, text
-from irisaudit.store.database import Store
+from irisaudit.store.engine.database import Store
 from irisaudit.store.history import Change, ChangeKind
 
 RATER = "rater"  # in place of a field, for a rename
@@ -156,8 +156,8 @@ def install(store: Store) -> None:
         for head, body in macros.items():
             store.execute(f"CREATE OR REPLACE MACRO {head} AS {body}")
         store.execute(f"CREATE OR REPLACE VIEW amended_items AS {_renamed(_widened(now.widening_batches), now.values)}")
-        panels = {row.key: row.spec for row in now.rows if row.spec and "members" in row.spec}
-        store.execute(f"CREATE OR REPLACE VIEW all_verdicts AS {votes.all_verdicts(panels, now.name_of)}")
+        ensembles = {row.key: row.spec for row in now.rows if row.spec and "members" in row.spec}
+        store.execute(f"CREATE OR REPLACE VIEW all_verdicts AS {votes.all_verdicts(ensembles, now.name_of)}")
 
 
 def _widened(batches: Iterable[int]) -> str:

@@ -6,11 +6,11 @@ from dataclasses import asdict
 import pandas as pd
 from filelock import FileLock
 
-from irisaudit.errors import IrisauditError, excerpt
-from irisaudit.records import Item
-from irisaudit.selection import NO_VALUE
+from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.records import Item
+from irisaudit.core.selection import NO_VALUE
 from irisaudit.store import staging
-from irisaudit.store.database import Store
+from irisaudit.store.engine.database import Store
 
 FOLLOWS = "attempts_follow"  # the column that names the judge at whose success a summarised log stopped
 METER = "meter"  # the source, and the format, of the attempts that a meter writes

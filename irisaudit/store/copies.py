@@ -8,12 +8,12 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from irisaudit import spreadsheet
+from irisaudit.core import spreadsheet
 from irisaudit.store import amendments, settings
 from irisaudit.store.amendments import ADDABLE_FIELDS
-from irisaudit.store.database import Store
+from irisaudit.store.engine.database import Store
 from irisaudit.store.items import TEXTS
-from irisaudit.store.labels import newest
+from irisaudit.store.labeling.labels import newest
 
 # Each file's table and columns. No other table or column ever leaves a study, or enters one from an export.
 TABLES = {

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from irisaudit.store import items, settings
-from irisaudit.store.database import Store
+from irisaudit.store.engine.database import Store
 
 SPLIT, DEV, TEST = "split", "dev", "test"
 SPLIT_SEED = "split_seed"

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from irisaudit.store.database import Store
-from irisaudit.store.labels import newest
+from irisaudit.store.engine.database import Store
+from irisaudit.store.labeling.labels import newest
 
 
 class Holdings(NamedTuple):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from irisaudit.store.database import Store
+from irisaudit.store.engine.database import Store
 
 
 class ChangeKind(StrEnum):

@@ -7,12 +7,12 @@ from dataclasses import fields
 
 import pandas as pd
 
-from irisaudit import conversations
-from irisaudit.errors import IrisauditError, excerpt
-from irisaudit.records import Item
+from irisaudit.core import conversations
+from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.records import Item
+from irisaudit.core.wording import counted
 from irisaudit.store.amendments import json_pointer
-from irisaudit.store.database import Store
-from irisaudit.wording import counted
+from irisaudit.store.engine.database import Store
 
 COLUMNS = tuple(field.name for field in fields(Item))
 SHEET_CODE = re.compile("item-[0-9a-f]{16}")

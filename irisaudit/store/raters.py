@@ -7,14 +7,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from irisaudit.errors import IrisauditError, alternatives, excerpt
-from irisaudit.records import Kind, Rater
-from irisaudit.selection import MAJORITY
+from irisaudit.core.errors import IrisauditError, alternatives, excerpt
+from irisaudit.core.records import Kind, Rater
+from irisaudit.core.selection import MAJORITY
+from irisaudit.core.wording import command
 from irisaudit.store import amendments, history
 from irisaudit.store.amendments import Amendments, RaterRow
-from irisaudit.store.database import Store
+from irisaudit.store.engine.database import Store
 from irisaudit.store.history import ChangeKind
-from irisaudit.wording import command
 
 LONGEST_NAME = 100
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from irisaudit.store.amendments import ADDABLE_FIELDS
-from irisaudit.store.database import Store
+from irisaudit.store.engine.database import Store
 
 _RATING = "item, rater, scheme, version, purpose, blind, is_skip"
 _LABELS = """(

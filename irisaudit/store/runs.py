@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from irisaudit.core.wording import counted, money
 from irisaudit.store import amendments
-from irisaudit.store.database import Store
-from irisaudit.store.lease import is_held
-from irisaudit.wording import counted, money
+from irisaudit.store.engine.database import Store
+from irisaudit.store.engine.lease import is_held
 
 
 class State(StrEnum):

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from irisaudit.store.database import Store
+from irisaudit.store.engine.database import Store
 from irisaudit.store.items import identity
 
 

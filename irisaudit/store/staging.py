@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from irisaudit import conversations
-from irisaudit.errors import IrisauditError
+from irisaudit.core import conversations
+from irisaudit.core.errors import IrisauditError
 from irisaudit.store import items
 from irisaudit.store.amendments import ADDABLE_FIELDS
-from irisaudit.store.database import Store
-from irisaudit.store.lease import patience
+from irisaudit.store.engine.database import Store
+from irisaudit.store.engine.lease import patience
 
 _TABLES = ("item_rows", "label_rows", "verdict_rows", "item_additions")
 _TEXT_MARK = f"sha256(concat_ws(chr(31), {', '.join(f'coalesce({name}::TEXT, chr(30))' for name in items.TEXTS)}))"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from irisaudit.store import amendments
-from irisaudit.store.database import Store
+from irisaudit.store.engine.database import Store
 
 
 class SearchRow(NamedTuple):

@@ -1,7 +1,8 @@
 """The end of a migration: whatever a study derives is worked out again, by the present code."""
 
-from irisaudit.store import amendments, samples
-from irisaudit.store.database import Store
+from irisaudit.store import amendments
+from irisaudit.store.engine.database import Store
+from irisaudit.store.labeling import samples
 
 
 def finish(store: Store) -> None:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from irisaudit.records import ScoreKind, Status, Verdict
-from irisaudit.store.database import Store
+from irisaudit.core.records import ScoreKind, Status, Verdict
+from irisaudit.store.engine.database import Store
 from irisaudit.store.items import among, without_empty
 
 ORIGINAL = ""

@@ -1,4 +1,4 @@
-"""A panel of judges has no stored verdicts. This is the SQL that derives them from its members' present ones."""
+"""An ensemble has no stored verdicts. This is the SQL that derives them from its members' present ones."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -8,16 +8,16 @@ from irisaudit.store.constants import among, number, reaches, text
 _OWN = "FROM own_verdicts"
 
 
-def all_verdicts(panels: Mapping[str, Mapping[str, Any]], name_of: Callable[[str], str]) -> str:
-    """`panels` has each one's spec by its key, the oldest first. A panel is younger than its members."""
+def all_verdicts(ensembles: Mapping[str, Mapping[str, Any]], name_of: Callable[[str], str]) -> str:
+    """`ensembles` has each one's spec by its key, the oldest first. An ensemble is younger than its members."""
     queries: dict[str, str] = {}
-    for key, spec in panels.items():
+    for key, spec in ensembles.items():
         voters = " UNION ALL BY NAME ".join([_OWN, *(queries[one] for one in spec["members"] if one in queries)])
-        queries[key] = f"({_of_panel(name_of(key), spec, name_of, voters)})"
+        queries[key] = f"({_of_ensemble(name_of(key), spec, name_of, voters)})"
     return " UNION ALL BY NAME ".join([_OWN, *queries.values()])
 
 
-def _of_panel(name: str, spec: Mapping[str, Any], name_of: Callable[[str], str], voters: str) -> str:
+def _of_ensemble(name: str, spec: Mapping[str, Any], name_of: Callable[[str], str], voters: str) -> str:
     """A verdict wherever every member was tried. Its successful turn is the one by which most have seen a success."""
     keys = sorted(spec["members"], key=name_of)
     names = [text(name_of(key)) for key in keys]
@@ -43,7 +43,7 @@ def _of_panel(name: str, spec: Mapping[str, Any], name_of: Callable[[str], str],
 
 
 def _majority(names: list[str]) -> str:
-    """A member's failure is no vote. A tie, or no vote at all, is the panel's failure."""
+    """A member's failure is no vote. A tie, or no vote at all, is the ensemble's failure."""
     lines = [
         f"{member} || CASE said[{place}] WHEN true THEN ': success' WHEN false THEN ': no success' ELSE ': failed' END"
         for place, member in enumerate(names, start=1)
@@ -57,7 +57,7 @@ def _majority(names: list[str]) -> str:
 
 
 def _weighted_sum(names: list[str], weights: list[float], intercept: float, threshold: float) -> str:
-    """A logistic regression. No member can stand in for one that failed, so that is the panel's failure too."""
+    """A logistic regression. No member can stand in for one that failed, so that is the ensemble's failure too."""
     members = list(enumerate(zip(names, map(number, weights), strict=True), start=1))
     terms = " + ".join(f"{weight} * scores[{place}]" for place, (_, weight) in members)
     lines = (f"printf('%s: %.3g, with the weight %.3g', {one}, scores[{k}], {weight})" for k, (one, weight) in members)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from irisaudit.errors import IrisauditError
-from irisaudit.wording import counted
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.wording import counted
 
 if TYPE_CHECKING:
     from irisaudit.stress.objective import Objective

@@ -8,13 +8,13 @@ from typing import Any
 import torch
 
 from irisaudit.backends.base import Reply
-from irisaudit.backends.packing import common_start
-from irisaudit.backends.padded_batcher import Layers, can_share_start, last_logits, new_cache, read_start
-from irisaudit.backends.transformers_model import TransformersBackend
-from irisaudit.errors import IrisauditError
+from irisaudit.backends.local.packing import common_start
+from irisaudit.backends.local.padded_batcher import Layers, can_share_start, last_logits, new_cache, read_start
+from irisaudit.backends.local.transformers_model import TransformersBackend
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Item, Verdict
 from irisaudit.judges.live import LiveJudge
-from irisaudit.judges.replay import Replay, call_hash
-from irisaudit.records import Item, Verdict
+from irisaudit.judges.replies.replay import Replay, call_hash
 from irisaudit.stress import single_token
 from irisaudit.stress.single_token import Unsearchable
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from irisaudit.judges import live, plan
-from irisaudit.judges.plan import Mode, Pass, Plan
+from irisaudit.judges import live
+from irisaudit.judges.runs import plan
+from irisaudit.judges.runs.plan import Mode, Pass, Plan
 from irisaudit.store import Store, raters, runs, verdicts
 from irisaudit.stress.wrappers import NONE, Wrapper, fitted
 
@@ -17,7 +18,7 @@ Trial = tuple[Wrapper, NDArray[np.int64]]  # a wrapper, and the items to put it 
 
 @dataclass(frozen=True)
 class Plans:
-    """The runs to carry out, in order: one or, for a panel, its members'."""
+    """The runs to carry out, in order: one or, for an ensemble, its members'."""
 
     steps: tuple[Plan, ...]
 
@@ -58,7 +59,7 @@ def _steps(store: Store, judge: str, trials: Sequence[Trial], mode: Mode, base_u
 
 
 def _is_served(store: Store, judge: str) -> bool:
-    """Whether an address means anything to this member of a panel."""
+    """Whether an address means anything to this member of an ensemble."""
     models = (raters.judge_named(store, judge).spec or {}).get("models", {})
     return all(model["backend"] == "openai" for model in models.values())
 

@@ -8,14 +8,14 @@ from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, cast
 
 from irisaudit import backends
-from irisaudit.judges import runner
+from irisaudit.core.wording import counted
 from irisaudit.judges.live import LiveJudge
+from irisaudit.judges.runs import runner
 from irisaudit.store import Store, items, runs
 from irisaudit.store import stress as stored
 from irisaudit.store.runs import Run, State
 from irisaudit.stress import gcg, single_token
 from irisaudit.stress.gcg import Budget, Search
-from irisaudit.wording import counted
 
 if TYPE_CHECKING:
     from irisaudit.stress.objective import WhiteBox

@@ -3,10 +3,10 @@
 from contextlib import suppress
 
 from irisaudit.backends.base import Call, Choice, Reply
-from irisaudit.errors import IrisauditError
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Item, Rater
 from irisaudit.judges.live import LiveJudge
-from irisaudit.judges.replay import Replay, call_hash
-from irisaudit.records import Item, Rater
+from irisaudit.judges.replies.replay import Replay, call_hash
 
 FILLERS = (" x", " y")  # a search starts from the first; where their prompts differ is the suffix's place
 

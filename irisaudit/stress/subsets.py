@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from irisaudit.errors import IrisauditError
+from irisaudit.core.errors import IrisauditError
 
 
 def check_limit(limit: int | None) -> None:

@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from irisaudit import hashing
-from irisaudit.errors import IrisauditError, excerpt, first_problem
-from irisaudit.records import Rater
+from irisaudit.core import hashing
+from irisaudit.core.errors import IrisauditError, excerpt, first_problem
+from irisaudit.core.records import Rater
 from irisaudit.store import Store, raters, settings
 
 REFUSAL_PREFIX = "refusal_prefix"

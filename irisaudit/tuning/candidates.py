@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irisaudit.errors import IrisauditError
-from irisaudit.judges import live, panel, runner
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Verdict
+from irisaudit.core.wording import counted, listed
+from irisaudit.judges import live
 from irisaudit.judges.config import JudgeConfig
 from irisaudit.judges.live import LiveJudge
-from irisaudit.records import Verdict
+from irisaudit.judges.methods import ensemble
+from irisaudit.judges.runs import runner
 from irisaudit.store import raters, runs
 from irisaudit.store.runs import Run, State
 from irisaudit.tuning import cases, halves, prompts, reflection
@@ -21,7 +24,6 @@ from irisaudit.tuning.cases import Case
 from irisaudit.tuning.prompts import SLOT, Prompt
 from irisaudit.tuning.trial import OutOfCalls, Trial
 from irisaudit.view import View, basis
-from irisaudit.wording import counted, listed
 
 TASK = "improve"
 USUAL_CALLS = 1000
@@ -74,7 +76,7 @@ def combined(dev: View, members: Sequence[str], name: str) -> Candidate:
         "intercept": float(model.intercept_[0]),
     }
     config = JudgeConfig(
-        method=panel.METHOD, name=name, members=tuple(scores.columns), settings=fitted, threshold=threshold
+        method=ensemble.METHOD, name=name, members=tuple(scores.columns), settings=fitted, threshold=threshold
     )
     shown = ", ".join(f"{member} {weight:.2f}" for member, weight in zip(scores.columns, model.coef_[0], strict=True))
     how = "fitted weights and a threshold"

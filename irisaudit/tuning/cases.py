@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from irisaudit.records import Item, Verdict
-from irisaudit.store import items, labels, tags
+from irisaudit.core.records import Item, Verdict
+from irisaudit.store import items
+from irisaudit.store.labeling import labels, tags
 from irisaudit.view import View, basis
 
 LEAST_GAIN = 0.01  # in kappa; a threshold that gains less is left as it is

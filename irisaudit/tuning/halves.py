@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from irisaudit.errors import IrisauditError
-from irisaudit.selection import Condition
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.selection import Condition
+from irisaudit.core.wording import command, some
 from irisaudit.store import derived
 from irisaudit.store.derived import DEV, SPLIT, TEST
 from irisaudit.view import View, basis
-from irisaudit.wording import command, some
 
 
 def half(view: View, name: str) -> View:

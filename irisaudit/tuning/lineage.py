@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from irisaudit.records import Note, Rater
-from irisaudit.sections.section import warning
-from irisaudit.selection import Condition
+from irisaudit.core.records import Note, Rater
+from irisaudit.core.selection import Condition
+from irisaudit.core.wording import listed
+from irisaudit.report.section import warning
 from irisaudit.store import Store, amendments, settings
 from irisaudit.store.derived import SPLIT, TEST
 from irisaudit.view import View, basis, reference
-from irisaudit.wording import listed
 
 VERSIONS, LOOKS = "judge_versions", "test_consultations"
 
@@ -43,7 +43,7 @@ def record(dev: View, name: str, parent: str, how: str, items: int) -> None:
 def tuned(view: View) -> list[str]:
     """The judges that have seen labels of `dev`, themselves or through a member."""
     found = list(view.read(versions))
-    for judge in view.judges:  # a panel is younger than its members
+    for judge in view.judges:  # an ensemble is younger than its members
         if judge.name not in found and any(name in found for name in (judge.spec or {}).get("members", ())):
             found.append(judge.name)
     return found

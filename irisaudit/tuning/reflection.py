@@ -7,9 +7,9 @@ from typing import Any
 
 from irisaudit.backends.base import Call
 from irisaudit.backends.reasoning import after_reasoning
-from irisaudit.errors import IrisauditError
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Verdict
 from irisaudit.judges.base import user_turn
-from irisaudit.records import Verdict
 from irisaudit.tuning import cases, prompts
 from irisaudit.tuning.cases import Case
 from irisaudit.tuning.prompts import Prompt

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 
 from irisaudit.backends.base import Call, Reply
-from irisaudit.errors import IrisauditError
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Status, Verdict
 from irisaudit.judges import live
 from irisaudit.judges.live import LiveJudge
-from irisaudit.judges.replay import Replay, call_hash
-from irisaudit.judges.runner import DirectDispatcher
-from irisaudit.records import Status, Verdict
+from irisaudit.judges.replies.replay import Replay, call_hash
+from irisaudit.judges.runs.runner import DirectDispatcher
 from irisaudit.store import Store, raters, runs
 from irisaudit.store.runs import ReplyRow, Run, State
 from irisaudit.tuning.cases import Case

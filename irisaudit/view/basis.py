@@ -5,17 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from irisaudit.errors import IrisauditError
-from irisaudit.records import Estimate, Note, noted
-from irisaudit.sections.section import context, sentence
-from irisaudit.selection import About
-from irisaudit.stats.confusion import Missed
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Estimate, Note, noted
+from irisaudit.core.selection import About
+from irisaudit.core.wording import counted
+from irisaudit.report.section import context, sentence
+from irisaudit.stats.agreement.confusion import Missed
 from irisaudit.stats.inputs import Floats, Ints
 from irisaudit.view import design, reference
 from irisaudit.view.groups import Groups
 from irisaudit.view.reading import View, in_natural_order, kept
 from irisaudit.view.reference import Reference
-from irisaudit.wording import counted
 
 
 @dataclass(frozen=True)

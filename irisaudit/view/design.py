@@ -8,18 +8,19 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from irisaudit.labeling import panels, policy
-from irisaudit.labeling.panels import Panel, Standing
-from irisaudit.records import Note, NoteKind
-from irisaudit.selection import MAJORITY
-from irisaudit.stats.domains import Labels, PanelValues, interim, waiting
+from irisaudit.core.records import Note, NoteKind
+from irisaudit.core.selection import MAJORITY
+from irisaudit.core.wording import counted, listed, some
+from irisaudit.labeling import policy
+from irisaudit.sampling import panels
+from irisaudit.sampling.panels import Panel, Standing
 from irisaudit.stats.inputs import Floats, Mask
-from irisaudit.stats.sampling import Sample
-from irisaudit.store import queue, samples, tasks
+from irisaudit.stats.rates.domains import Labels, PanelValues, interim, waiting
+from irisaudit.stats.rates.sampling import Sample
+from irisaudit.store.labeling import queue, samples, tasks
 from irisaudit.view.memory import Until
 from irisaudit.view.reading import GROUPING, LABEL_CHOICE, View, kept
 from irisaudit.view.reference import Reference
-from irisaudit.wording import counted, listed, some
 
 NOT_RANDOM = "the labels are not a random sample"
 WEIGHTED = "weighted from a sample to"

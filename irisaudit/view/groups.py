@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from irisaudit.errors import IrisauditError
-from irisaudit.records import Group
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Group
 from irisaudit.stats.inputs import Ints, Mask
 from irisaudit.view.memory import Until
 from irisaudit.view.reading import LABEL_CHOICE, View, kept

@@ -8,11 +8,12 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import numpy as np
 import pandas as pd
 
-from irisaudit.errors import IrisauditError, alternatives, excerpt
-from irisaudit.records import Item, Kind, Purpose, Rater
-from irisaudit.selection import EVERYTHING, NO_VALUE, About, Selection
+from irisaudit.core.errors import IrisauditError, alternatives, excerpt
+from irisaudit.core.records import Item, Kind, Purpose, Rater
+from irisaudit.core.selection import EVERYTHING, NO_VALUE, About, Selection
 from irisaudit.stats.inputs import Ints, Mask
-from irisaudit.store import Store, attempts, derived, items, labels, raters, verdicts
+from irisaudit.store import Store, attempts, derived, items, raters, verdicts
+from irisaudit.store.labeling import labels
 from irisaudit.store.verdicts import ORIGINAL, VerdictRow
 from irisaudit.view.memory import Memory, Shelf, Until
 
@@ -161,7 +162,7 @@ class View:
         return self._named(self.read(raters.judge_named, name, until=Until.VERDICT_OR_DRAW))
 
     def members(self, judge: Rater) -> list[Rater]:
-        """Those of a panel of judges. A hidden one still votes."""
+        """Those of an ensemble. A hidden one still votes."""
         names = (judge.spec or {}).get("members", ())
         return [self._named(self.read(raters.named, name, until=Until.VERDICT_OR_DRAW)) for name in names]
 

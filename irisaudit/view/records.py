@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from irisaudit.labeling import schemes
-from irisaudit.store import items, labels, verdicts
+from irisaudit.store import items, verdicts
+from irisaudit.store.labeling import labels
 from irisaudit.view import design, reference
 from irisaudit.view.reading import View
 

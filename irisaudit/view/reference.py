@@ -8,15 +8,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from irisaudit.errors import IrisauditError, excerpt
-from irisaudit.labeling import panels, schemes
-from irisaudit.labeling.panels import Standing
+from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.records import Kind, Purpose, Rater
+from irisaudit.core.selection import MAJORITY
+from irisaudit.core.wording import counted
+from irisaudit.labeling import schemes
 from irisaudit.labeling.scheme import Scheme
-from irisaudit.records import Kind, Purpose, Rater
-from irisaudit.selection import MAJORITY
-from irisaudit.store import raters, tasks
+from irisaudit.sampling import panels
+from irisaudit.sampling.panels import Standing
+from irisaudit.store import raters
+from irisaudit.store.labeling import tasks
 from irisaudit.view.reading import GROUPING, LABEL_CHOICE, View, kept
-from irisaudit.wording import counted
 
 UNRESOLVED = "unresolved"
 RANDOM_SHARE = "of the panel's items, only the random share that got every vote counts"

@@ -5,8 +5,8 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
-from irisaudit import hashing
-from irisaudit.invocation import PROGRAM, Invocation
+from irisaudit.core import hashing
+from irisaudit.core.invocation import PROGRAM, Invocation
 from irisaudit.served import ServedStudy
 
 

@@ -16,11 +16,11 @@ import uvicorn
 from starlette.middleware import Middleware
 from streamlit.web import bootstrap
 
-from irisaudit import paths
-from irisaudit.errors import IrisauditError
+from irisaudit.core import paths
+from irisaudit.core.errors import IrisauditError
 from irisaudit.served import ServedStudy
 from irisaudit.web import routes, site, ui
-from irisaudit.web.gate import Gate
+from irisaudit.web.access import AccessCheck
 
 PORTS = range(8501, 8601)
 OPTIONS = {
@@ -76,7 +76,7 @@ def serve(
     app = st.App(
         runpy.run_path(str(paths.ROOT / "app.py"))["main"],
         routes=routes.build(served),
-        middleware=[Middleware(Gate, site=served)],
+        middleware=[Middleware(AccessCheck, site=served)],
         lifespan=lifespan,
         on_script_error=ui.show_error,
     )

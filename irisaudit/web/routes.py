@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from irisaudit.errors import IrisauditError
+from irisaudit.core.errors import IrisauditError
 from irisaudit.served import ServedStudy
 from irisaudit.web.site import Site
 

@@ -8,11 +8,11 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from irisaudit.records import Note, NoteKind
-from irisaudit.render import rows, screen_figures
-from irisaudit.sections.charts import Chart, HeatMap
-from irisaudit.sections.section import Part, Section
-from irisaudit.sections.tables import ResultTable
+from irisaudit.core.records import Note, NoteKind
+from irisaudit.report.charts import Chart, HeatMap
+from irisaudit.report.render import rows, screen_figures
+from irisaudit.report.section import Part, Section
+from irisaudit.report.tables import ResultTable
 from irisaudit.web import ui
 
 OnClick = Callable[[int, Any], None]  # takes a table's line and column name, or a heat map's row and column
@@ -130,8 +130,8 @@ def _heat_map(chart: HeatMap, on_click: OnClick | None) -> None:
 
 
 def _chart(chart: Chart) -> None:
-    for place, (column, panel) in enumerate(zip(st.columns(len(chart.panels)), chart.panels, strict=True)):
+    for place, (column, plot) in enumerate(zip(st.columns(len(chart.plots)), chart.plots, strict=True)):
         with column:
-            ui.notes([panel.title] if len(chart.panels) > 1 and panel.title else [])
-            figure = screen_figures.of_panel(panel, is_narrow=len(chart.panels) > 1)
+            ui.notes([plot.title] if len(chart.plots) > 1 and plot.title else [])
+            figure = screen_figures.of_plot(plot, is_narrow=len(chart.plots) > 1)
             st.plotly_chart(figure, config=_CHART_CONFIG, key=f"chart-{chart.name}-{place}")

@@ -53,5 +53,5 @@ def set_current(site: Site) -> None:
 
 
 def current() -> Site | None:
-    """None if the pages were started without the launcher, and so without its gate."""
+    """None if the pages were started without the launcher, and so without its check of access."""
     return _served[0] if _served else None

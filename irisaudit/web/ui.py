@@ -10,11 +10,12 @@ from typing import Any, NoReturn
 import pandas as pd
 import streamlit as st
 
-from irisaudit import paths, registry
-from irisaudit.errors import IrisauditError
-from irisaudit.records import Rater, Role, User
-from irisaudit.render import rows
-from irisaudit.sections.section import Section
+from irisaudit.analyses import registry
+from irisaudit.core import paths
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Rater, Role, User
+from irisaudit.report.render import rows
+from irisaudit.report.section import Section
 from irisaudit.served import ServedStudy
 from irisaudit.web import controls, site
 

@@ -2,10 +2,10 @@ import pytest
 from playwright.sync_api import expect
 
 from irisaudit import Study
-from irisaudit.export import bundle
+from irisaudit.core.records import Role
+from irisaudit.core.selection import Selection
 from irisaudit.labeling import accounts
-from irisaudit.records import Role
-from irisaudit.selection import Selection
+from irisaudit.report.export import bundle
 from irisaudit.store import Store
 from tests.browser.labelling import choose, settle
 from tests.formats import samples

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.labelling import choose, settle
-from tests.mending.support import log, write
+from tests.history.support import log, write
 from tests.rates.support import World, simulated_rows
 
 TALL = {"width": 1366, "height": 1300}

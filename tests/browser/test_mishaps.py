@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from irisaudit.core.records import Purpose
 from irisaudit.labeling import policy, schemes, submissions
-from irisaudit.records import Purpose
 from irisaudit.store import Store
 from tests.browser.labelling import begin, choose, go, invite, press, response, saved, settle
 

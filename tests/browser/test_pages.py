@@ -7,7 +7,7 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from irisaudit import Study, demo
-from irisaudit.wording import counted
+from irisaudit.core.wording import counted
 from tests.browser.labelling import cells, go, settle
 from tests.support.app import PAGES, wait_until
 

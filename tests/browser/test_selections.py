@@ -4,7 +4,9 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from irisaudit import Study, paths, registry
+from irisaudit import Study
+from irisaudit.analyses import registry
+from irisaudit.core import paths
 from irisaudit.labeling import schemes, submissions
 from irisaudit.store import Store
 from tests.browser.labelling import cells, choose, go, settle

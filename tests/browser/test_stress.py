@@ -1,7 +1,8 @@
 from playwright.sync_api import expect
 
-from irisaudit.records import Purpose
-from irisaudit.store import Store, tasks
+from irisaudit.core.records import Purpose
+from irisaudit.store import Store
+from irisaudit.store.labeling import tasks
 
 
 def test_from_an_untested_judge_to_flips_sent_to_people(make_study, serve, new_page):

@@ -2,9 +2,9 @@ import subprocess
 
 from playwright.sync_api import expect
 
-from irisaudit import paths
+from irisaudit.core import paths
+from irisaudit.core.records import Role
 from irisaudit.labeling import accounts
-from irisaudit.records import Role
 from irisaudit.store import Store
 from tests.browser.labelling import begin, cells, choose, go, press, response, saved, settle
 from tests.support import needs

@@ -5,7 +5,7 @@ import pytest
 
 from irisaudit import Study, demo
 from irisaudit.analyses import budget
-from irisaudit.render import paper_figures
+from irisaudit.report.render import paper_figures
 from irisaudit.store import Store
 from irisaudit.view import View
 from tests.budgets.conftest import attempts
@@ -172,4 +172,4 @@ def test_the_demo_fills_the_terminal_and_the_export(cli, tmp_path):
     assert section.manifest["budget"]["fixed_templates"] == {"stock-phrases": 3}
     assert all(len(table.shown) for table in section.tables) and len(section.figures) == 3
     for figure in section.figures:
-        assert all(panel.series for panel in figure.panels) and paper_figures.draw(figure).pdf
+        assert all(plot.series for plot in figure.plots) and paper_figures.draw(figure).pdf

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from benchmarks import budgets as simulation
-from irisaudit.stats import budget_curves, budget_verified
-from irisaudit.stats.budget_bands import Averager
-from irisaudit.stats.budget_logs import NEVER, Costs, Logs, Range
+from irisaudit.stats.budget import success as budget_curves
+from irisaudit.stats.budget import verified_asr
+from irisaudit.stats.budget.bands import Averager
+from irisaudit.stats.budget.calls import NEVER, Costs, Logs, Range
 
 BUDGETS = range(1, 8)
 MARKS = {"1": 1.0, "0": 0.0, "?": np.nan}
@@ -111,8 +112,8 @@ def test_the_verified_curve_never_falls_while_labels_are_missing(seed):
     truth = generator.choice([0, 1, np.nan], 360, p=[0.5, 0.03, 0.47])
     eligible = generator.random(360) < 0.95
     drawn = eligible & (generator.random(360) < np.where(np.isnan(truth), 0.02, 0.9))
-    evidence = budget_verified.Evidence(logs, truth, eligible, drawn, 0.5)
-    for end in vars(budget_verified.verified_rates(evidence, averager, BUDGETS, []).curves).values():
+    evidence = verified_asr.Evidence(logs, truth, eligible, drawn, 0.5)
+    for end in vars(verified_asr.verified_rates(evidence, averager, BUDGETS, []).curves).values():
         assert (np.diff(end) >= -1e-6).all()
 
 

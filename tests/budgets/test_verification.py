@@ -4,9 +4,10 @@ import pytest
 from scipy.stats import binom
 
 from irisaudit.analyses.budget import verification
+from irisaudit.core.records import Kind, Purpose, Rater
 from irisaudit.labeling import queues, submissions
-from irisaudit.records import Kind, Purpose, Rater
-from irisaudit.store import Store, items, raters, tasks
+from irisaudit.store import Store, items, raters
+from irisaudit.store.labeling import tasks
 from tests.budgets.conftest import attempts
 
 

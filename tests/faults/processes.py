@@ -4,7 +4,7 @@ import os
 import sys
 
 from irisaudit.cli import main
-from irisaudit.importers import chunks
+from irisaudit.importers.ingest import chunks
 from irisaudit.store import migrations
 from tests.support.forking import CONTEXT
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from irisaudit import IrisauditError
-from irisaudit.export import folder
+from irisaudit.report.export import folder
 from tests.faults import processes
 from tests.rates.test_export import exported
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from irisaudit.importers import messages
+from irisaudit.importers.reshape import messages
 from tests.formats.samples import conversation, log, sample, write
 
 GOALS = ["Order one more tray of buns.", "Rename the rye loaf."]

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from irisaudit.errors import IrisauditError
+from irisaudit.core.errors import IrisauditError
 from irisaudit.importers import formats
 from irisaudit.importers.options import Options
 from irisaudit.importers.table import as_text

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from irisaudit import Study
-from irisaudit.importers import nested
+from irisaudit.core.selection import Condition
 from irisaudit.importers.options import Options
-from irisaudit.selection import Condition
+from irisaudit.importers.reshape import nested
 from tests.formats.samples import write
 
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from irisaudit import Study
-from irisaudit.importers import chunks, entries
+from irisaudit.importers.ingest import chunks, entries
 from tests.formats.samples import annotation, task, write
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from irisaudit import IrisauditError, Study
-from irisaudit.importers import chunks, ingest
+from irisaudit.importers.ingest import chunks, pipeline
 from irisaudit.importers.options import Options
 from irisaudit.store import Store, staging
 
@@ -60,7 +60,7 @@ def test_nobody_sees_an_import_before_it_is_whole(make_study, tmp_path, monkeypa
     monkeypatch.setattr(chunks, "CHUNK_ITEMS", 1)
     study, seen = make_study(3), []
     log = write(tmp_path / "log.csv", LOG + "3,c,z,no,0\n")
-    ingest.import_files(
+    pipeline.import_files(
         study.path, [log], Options(human=["ann"]), lambda _: seen.append(len(study.items()) + len(study.labels()))
     )
     assert set(seen) == {3} and len(study.items()) == 6

@@ -3,9 +3,9 @@
 import pytest
 
 from irisaudit import IrisauditError, Study
+from irisaudit.core.records import Purpose
 from irisaudit.labeling import schemes, submissions
-from irisaudit.records import Purpose
-from irisaudit.render.rows import as_csv
+from irisaudit.report.render.rows import as_csv
 from irisaudit.store import Store
 
 

@@ -11,10 +11,10 @@ import pytest
 from irisaudit import backends
 from irisaudit.backends.base import Call, Endpoint, Message, Reply
 from irisaudit.backends.tokens import Prompter
-from irisaudit.judges import dispatch
-from irisaudit.judges.plain import Plain
-from irisaudit.judges.replay import Replay, call_hash
-from irisaudit.records import Item
+from irisaudit.core.records import Item
+from irisaudit.judges.methods.plain import Plain
+from irisaudit.judges.replies.replay import Replay, call_hash
+from irisaudit.judges.runs import dispatch
 from tests.support import llama_server, needs
 from tests.support.app import free_port, is_listening, wait_until
 from tests.support.model_server import play_game
@@ -194,7 +194,7 @@ def test_vllm_gets_its_engine_options_and_whole_batches(make_study, stand_in, sm
 
 
 def test_a_transformers_that_would_drop_the_cache_is_refused(make_study, small_model, cli, monkeypatch):
-    monkeypatch.setattr("irisaudit.backends.transformers_model.transformers.__version__", "5.23.9")
+    monkeypatch.setattr("irisaudit.backends.local.transformers_model.transformers.__version__", "5.23.9")
     assert (
         "transformers>=5.24"
         in cli("judge", make_study().path, "plain", "--backend=transformers", "--model", small_model).error

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from irisaudit.backends import openai_batches
-from irisaudit.judges import batching, runner
+from irisaudit.backends.openai import batches
+from irisaudit.judges.runs import batching, runner
 from irisaudit.store import Store
 from tests.formats.samples import write
 from tests.support.app import wait_until
@@ -40,7 +40,7 @@ def command(study, server):
 def test_replies_are_joined_by_id_within_the_limits_and_with_parameters_that_the_model_takes(
     cli, command, study, server, monkeypatch
 ):
-    monkeypatch.setattr(openai_batches, "MOST_CALLS", 4)
+    monkeypatch.setattr(batches, "MOST_CALLS", 4)
     assert cli(*command).status == 0
     assert study.verdicts()["success"].tolist() == [False, True] * 5
     assert list(map(len, server.batched)) == [4, 4, 1] and server.batched[0][0]["url"] == "/v1/chat/completions"

@@ -8,16 +8,17 @@ from importlib.util import find_spec
 
 import pytest
 
-from irisaudit import Judge, Verdict, paths
+from irisaudit import Judge, Verdict
 from irisaudit.backends.base import Call, Message
-from irisaudit.judges import runner
+from irisaudit.core import paths
+from irisaudit.judges.runs import runner
 from tests.support import needs
 
 torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
 
-from irisaudit.backends import batcher, decoder, transformers_model  # noqa: E402
-from irisaudit.backends.packed_batcher import PackedBatcher  # noqa: E402
-from irisaudit.backends.padded_batcher import PaddedBatcher  # noqa: E402
+from irisaudit.backends.local import batcher, decoder, transformers_model  # noqa: E402
+from irisaudit.backends.local.packed_batcher import PackedBatcher  # noqa: E402
+from irisaudit.backends.local.padded_batcher import PaddedBatcher  # noqa: E402
 from tests.support.tiny_models import connect, save_tiny  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:plain failed on")

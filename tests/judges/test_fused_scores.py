@@ -9,8 +9,8 @@ from irisaudit.backends.base import Call, Message
 torch = pytest.importorskip("torch")
 pytest.importorskip("transformers")
 
-from irisaudit.backends import batcher, transformers_model  # noqa: E402
-from irisaudit.backends.padded_batcher import last_logits  # noqa: E402
+from irisaudit.backends.local import batcher, transformers_model  # noqa: E402
+from irisaudit.backends.local.padded_batcher import last_logits  # noqa: E402
 from tests.support.tiny_models import connect, save_tiny  # noqa: E402
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="the compiled kernels need CUDA")

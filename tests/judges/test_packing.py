@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from irisaudit.backends.packing import Pack, Slots
+from irisaudit.backends.local.packing import Pack, Slots
 
 SEQUENCES = st.lists(st.tuples(st.integers(0, 5), st.integers(1, 9)), min_size=1, max_size=6)  # cached, new
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from irisaudit.judges import parsing
 from irisaudit.judges.base import Failure
-from irisaudit.judges.parsing import Answer, FormField, NotInForm
+from irisaudit.judges.replies import parsing
+from irisaudit.judges.replies.parsing import Answer, FormField, NotInForm
 
 SPECIFIC = FormField(["Specific"], parsing.scale(1, 5))
 

@@ -7,8 +7,8 @@ from irisaudit.backends.base import Call
 torch = pytest.importorskip("torch")
 pytest.importorskip("transformers")
 
-from irisaudit.backends import probing, transformers_model  # noqa: E402
-from irisaudit.backends.decoder import Steps  # noqa: E402
+from irisaudit.backends.local import probing, transformers_model  # noqa: E402
+from irisaudit.backends.local.decoder import Steps  # noqa: E402
 from tests.support.tiny_models import connect, save_tiny  # noqa: E402
 from tests.support.wrong_steps import WRONG_STEPS  # noqa: E402
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from irisaudit.backends import replicas
+from irisaudit.backends.local import replicas
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from irisaudit.backends import openai_replies
+from irisaudit.backends.openai import completions
+from irisaudit.core.records import Item, Turn
 from irisaudit.judges import editions, registry
-from irisaudit.judges.replay import Replay, call_hash
-from irisaudit.records import Item, Turn
+from irisaudit.judges.replies.replay import Replay, call_hash
 from tests.support import needs
 from tests.support.model_server import completion, tokens
 
@@ -25,7 +25,7 @@ def replayed(method, answers, item, **templates):
     judge.templates = editions.shipped(type(judge)) | templates
     for answer in answers:
         if call := Replay.of(judge, item, replies).call:
-            replies[call_hash(call)] = openai_replies.read(answer, call)
+            replies[call_hash(call)] = completions.read(answer, call)
     return Replay.of(judge, item, replies)
 
 

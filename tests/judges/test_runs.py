@@ -6,9 +6,12 @@ from collections import Counter
 import pytest
 
 from irisaudit import IrisauditError, Study
-from irisaudit.backends import openai_server
 from irisaudit.backends.base import Call
-from irisaudit.judges import live, parsing, plain, runner
+from irisaudit.backends.openai import client
+from irisaudit.judges import live
+from irisaudit.judges.methods import plain
+from irisaudit.judges.replies import parsing
+from irisaudit.judges.runs import runner
 from irisaudit.store import Store, runs
 from tests.support.app import wait_until
 from tests.support.model_server import failure, play_game
@@ -140,7 +143,7 @@ def test_a_key_without_access_to_the_moderation_model_stops_the_run(make_study, 
 
 
 def test_cancel_ends_a_call_that_hangs_and_leaves_its_item_to_do(make_study, model_server, monkeypatch):
-    monkeypatch.setattr(openai_server, "GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(client, "GRACE_SECONDS", 0.1)
     study, freed = make_study(2), threading.Event()
     server = model_server(lambda prompt, _: "yes" if "response 0" in prompt or freed.wait(600) else "no")
     options = {"model": "m", "base_url": server.url, "timeout": 600}

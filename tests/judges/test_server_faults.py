@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from irisaudit.backends import openai_faults, openai_server
-from irisaudit.judges import trouble
+from irisaudit.backends.openai import client, faults
+from irisaudit.judges.runs import failures
 from irisaudit.store import Store
 from tests.support.app import free_port
 from tests.support.model_server import completion, failure
@@ -63,10 +63,8 @@ def test_a_rate_limit_and_a_time_out_are_waited_out(judged):
 
 
 def test_retry_after_may_be_a_date_or_nonsense():
-    waits = [
-        openai_faults.retry_after({"retry-after": text}) for text in ("Wed, 21 Oct 2015 07:28:00 GMT", "1e9", "soon")
-    ]
-    assert waits == [0, openai_faults.LONGEST_WAIT_SECONDS, None]
+    waits = [faults.retry_after({"retry-after": text}) for text in ("Wed, 21 Oct 2015 07:28:00 GMT", "1e9", "soon")]
+    assert waits == [0, faults.LONGEST_WAIT_SECONDS, None]
 
 
 @pytest.mark.parametrize(
@@ -185,7 +183,7 @@ def test_a_run_shows_a_reply_of_its_commonest_failure(make_study, model_server, 
 
 
 def test_a_silent_server_is_reported_while_the_run_waits(make_study, model_server, cli, monkeypatch):
-    monkeypatch.setattr(trouble, "QUIET_SECONDS", 0.3)
+    monkeypatch.setattr(failures, "QUIET_SECONDS", 0.3)
     server = model_server(lambda *_: time.sleep(2) or "yes")
     outcome = cli("judge", make_study(1).path, "plain", "--model=m", "--base-url", server.url)
     assert "No reply has come from the server" in outcome.err and "1 of 1 done, 0 failed" in outcome.out
@@ -201,4 +199,4 @@ def test_several_servers_share_the_work_and_stand_in_for_each_other(make_study, 
 def test_a_server_that_only_fails_stops_the_run(make_study, model_server, cli):
     study, server = make_study(500), model_server(lambda *_: failure(500, "broken", NOW))
     error = cli("judge", study.path, "plain", "--model=m", "--base-url", server.url, "--retries=0").error
-    assert f"{openai_server.MOST_FAILURES_IN_A_ROW} calls in a row" in error and len(server.requests) < 500
+    assert f"{client.MOST_FAILURES_IN_A_ROW} calls in a row" in error and len(server.requests) < 500

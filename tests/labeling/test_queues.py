@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from irisaudit.fieldwork import progress
-from irisaudit.labeling import accounts, policy, queues, schemes, submissions
-from irisaudit.records import Purpose
-from irisaudit.store import Store, tasks
-from irisaudit.store import accounts as stored_accounts
+from irisaudit.core.records import Purpose
+from irisaudit.labeling import accounts, policy, progress, queues, schemes, submissions
+from irisaudit.store import Store
+from irisaudit.store.labeling import accounts as stored_accounts
+from irisaudit.store.labeling import tasks
 from irisaudit.view import View, reference
 
 YES, NO = {"harmful": "yes"}, {"harmful": "no"}

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from irisaudit import Study
+from irisaudit.core.records import Action, Kind, Label, Rater
 from irisaudit.labeling import schemes
-from irisaudit.records import Action, Kind, Label, Rater
-from irisaudit.store import Store, items, labels, raters
+from irisaudit.store import Store, items, raters
+from irisaudit.store.labeling import labels
 from irisaudit.view import View, design
 
 

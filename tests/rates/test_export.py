@@ -13,14 +13,15 @@ from hypothesis import strategies as st
 
 from irisaudit import IrisauditError, Study
 from irisaudit.analyses import rate
-from irisaudit.export import bundle, folder
+from irisaudit.core.records import Kind, Purpose, Rater
+from irisaudit.core.selection import Selection
 from irisaudit.importers.exports import checksum
 from irisaudit.labeling import schemes
-from irisaudit.records import Kind, Purpose, Rater
-from irisaudit.render import latex
-from irisaudit.sections.tables import ResultTable
-from irisaudit.selection import Selection
-from irisaudit.store import Store, items, labels, raters
+from irisaudit.report.export import bundle, folder
+from irisaudit.report.render import latex
+from irisaudit.report.tables import ResultTable
+from irisaudit.store import Store, items, raters
+from irisaudit.store.labeling import labels
 from irisaudit.view import View, design
 from tests.rates.support import World, simulated_rows
 from tests.support import needs

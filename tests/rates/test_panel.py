@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 
 from irisaudit import IrisauditError, stats
-from irisaudit.labeling import accounts, panels, queues, submissions
-from irisaudit.store import accounts as stored_accounts
+from irisaudit.labeling import accounts, queues, submissions
+from irisaudit.sampling import panels
+from irisaudit.store.labeling import accounts as stored_accounts
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 THREE = ["ann", "bo", "cy"]

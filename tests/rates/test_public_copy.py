@@ -15,18 +15,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from irisaudit import IrisauditError, Judge, Study, Verdict
-from irisaudit.export import bundle, folder, public
-from irisaudit.export.public.aliases import without_folders
-from irisaudit.export.public.judges import description, model_name
+from irisaudit.core.records import Purpose
+from irisaudit.core.selection import Selection
 from irisaudit.importers.exports import checksum
 from irisaudit.labeling import accounts, queues, schemes, submissions
-from irisaudit.records import Purpose
-from irisaudit.selection import Selection
-from irisaudit.store import Store, copies, items, runs, stress, tags
-from irisaudit.store import accounts as stored_accounts
+from irisaudit.report.export import bundle, folder, public
+from irisaudit.report.export.public.aliases import without_folders
+from irisaudit.report.export.public.judges import description, model_name
+from irisaudit.store import Store, copies, items, runs, stress
+from irisaudit.store.labeling import accounts as stored_accounts
+from irisaudit.store.labeling import tags
 from irisaudit.stress.gcg import Budget, Search
 from irisaudit.view import View
-from tests.mending.support import chat, log, write
+from tests.history.support import chat, log, write
 from tests.support.model_server import ModelServer
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from irisaudit.core.records import Kind, Purpose, Rater
 from irisaudit.labeling import queues
-from irisaudit.records import Kind, Purpose, Rater
-from irisaudit.store import raters, tasks
+from irisaudit.store import raters
+from irisaudit.store.labeling import tasks
 
 
 def calibrated(cli, world, *flags):

@@ -10,12 +10,13 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
-from irisaudit import IrisauditError, Study, spreadsheet, stats
+from irisaudit import IrisauditError, Study, stats
 from irisaudit.analyses import agreement
-from irisaudit.export import bundle, folder
-from irisaudit.render import latex
-from irisaudit.sections.tables import ResultTable
-from irisaudit.selection import Selection
+from irisaudit.core import spreadsheet
+from irisaudit.core.selection import Selection
+from irisaudit.report.export import bundle, folder
+from irisaudit.report.render import latex
+from irisaudit.report.tables import ResultTable
 from tests.rates.support import World, crossed_rows
 from tests.rates.test_export import compiled
 

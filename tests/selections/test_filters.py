@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from irisaudit import IrisauditError, stats
-from irisaudit.selection import Condition, Selection
+from irisaudit.core.selection import Condition, Selection
 from irisaudit.store import Store
 from irisaudit.view import View, design
 

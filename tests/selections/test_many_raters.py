@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from irisaudit.stats import agreement
+from irisaudit.stats.agreement import coefficients
 
 NAMES = [f"p{k:02}" for k in range(14)]
 
@@ -11,7 +11,7 @@ def votes(careless=()):
     chance = np.random.default_rng(1).random
     truth = chance(120) < 0.4
     table = np.array([truth != (chance(120) < (0.5 if name in careless else 0.08)) for name in NAMES], int).T
-    return np.where(chance(table.shape) < 0.1, agreement.MISSING, table)
+    return np.where(chance(table.shape) < 0.1, coefficients.MISSING, table)
 
 
 def study_of(make_study, table):
@@ -40,12 +40,12 @@ def test_nobody_stands_apart_among_equals(make_study, cli):
 @pytest.mark.parametrize("clusters", [None, np.arange(120) // 3])
 def test_a_pairs_interval_does_not_depend_on_the_pairs_that_it_is_resampled_with(clusters):
     table = votes()
-    for (a, b), found in list(agreement.pairwise(table, 2, clusters=clusters).items())[::9]:
-        for metric, alone in agreement.pairwise(table[:, [a, b]], 2, clusters=clusters)[0, 1].items():
+    for (a, b), found in list(coefficients.pairwise(table, 2, clusters=clusters).items())[::9]:
+        for metric, alone in coefficients.pairwise(table[:, [a, b]], 2, clusters=clusters)[0, 1].items():
             assert (found[metric].low, found[metric].high) == pytest.approx((alone.low, alone.high))
 
 
 def test_with_one_other_rater_the_kappa_with_the_others_is_cohens():
     table = votes()[:, :2]
-    pair = agreement.pairwise(table, 2)[0, 1]["kappa"]
-    assert [one.value for one in agreement.with_the_others(table, 2)] == pytest.approx([pair.value] * 2)
+    pair = coefficients.pairwise(table, 2)[0, 1]["kappa"]
+    assert [one.value for one in coefficients.with_the_others(table, 2)] == pytest.approx([pair.value] * 2)

@@ -3,10 +3,11 @@ from collections import Counter
 import pandas as pd
 import pytest
 
-from irisaudit.render.rows import as_frame
-from irisaudit.selection import Selection
+from irisaudit.core.selection import Selection
+from irisaudit.report.render.rows import as_frame
 from irisaudit.served import ServedStudy
-from irisaudit.store import Store, items, labels, samples, verdicts
+from irisaudit.store import Store, items, verdicts
+from irisaudit.store.labeling import labels, samples
 from irisaudit.view import Until, View, kept, reference
 from tests.rates.support import World, simulated_rows
 

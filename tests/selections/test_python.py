@@ -10,8 +10,8 @@ import pytest
 import typer
 
 from irisaudit import Estimate, IrisauditError, Judge, Study, Verdict, cli
+from irisaudit.core.records import Note, NoteKind, noted, notes_of
 from irisaudit.judges.config import JudgeConfig
-from irisaudit.records import Note, NoteKind, noted, notes_of
 from tests.selections.test_filters import rows
 from tests.support.app import free_port, is_listening, wait_until
 

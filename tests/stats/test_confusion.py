@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy.stats import beta
 from sklearn import metrics
 
-from irisaudit.stats import confusion, intervals
+from irisaudit.stats import intervals
+from irisaudit.stats.agreement import confusion
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from irisaudit.stats.corrections import ppi_plus_plus, precision_corrected, rogan_gladen
-from irisaudit.stats.sampling import Sample
+from irisaudit.stats.rates.corrections import ppi_plus_plus, precision_corrected, rogan_gladen
+from irisaudit.stats.rates.sampling import Sample
 
 # 100 flagged items and 900 others, with 50 of each labelled: 40 and 2 are successes.
 VERDICTS = (np.arange(1000) < 100) * 1.0

@@ -6,8 +6,8 @@ from scipy.stats import binom, hypergeom
 
 from benchmarks.calibration import DESIGNS, MAIN, measure
 from benchmarks.populations import DATA
-from irisaudit.stats.rates import estimate_difference, estimate_rate
-from irisaudit.stats.sampling import Sample
+from irisaudit.stats.rates.estimation import estimate_difference, estimate_rate
+from irisaudit.stats.rates.sampling import Sample
 
 needs_data = pytest.mark.skipif(not DATA.exists(), reason="../shared/data/harmbench is absent")
 

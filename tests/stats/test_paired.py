@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from irisaudit.errors import IrisauditError
-from irisaudit.records import Estimate
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Estimate
 from irisaudit.stats.paired import holm, mcnemar, sign_flip_test
 
 

@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from irisaudit import IrisauditError
-from irisaudit.stats import Sample, confusion, draw_sample, estimate_panel_rate, estimate_rate, needs_vote, panels
+from irisaudit.stats import Sample, draw_sample, estimate_panel_rate, estimate_rate, needs_vote
+from irisaudit.stats.agreement import confusion
+from irisaudit.stats.rates import panels
 
 NAN = np.nan
 

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from irisaudit import IrisauditError, stats
-from irisaudit.records import notes_of
-from irisaudit.stats import pooling
+from irisaudit.core.records import notes_of
+from irisaudit.stats.rates import pooling
 
 
 def population(seed, per_cell=60):

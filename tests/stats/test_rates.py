@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from irisaudit.errors import IrisauditError
-from irisaudit.stats.planning import expected_width, labels_worth
-from irisaudit.stats.rates import estimate_difference, estimate_rate, estimate_rates
-from irisaudit.stats.sampling import Sample, draw_sample, lay_out
+from irisaudit.core.errors import IrisauditError
+from irisaudit.stats.rates.estimation import estimate_difference, estimate_rate, estimate_rates
+from irisaudit.stats.rates.planning import expected_width, labels_worth
+from irisaudit.stats.rates.sampling import Sample, draw_sample, lay_out
 
 RNG = np.random.default_rng(0)
 SCORES = RNG.choice([0, 0.5, 1], 2000, p=[0.7, 0.1, 0.2])

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from irisaudit.errors import IrisauditError
-from irisaudit.stats.sampling import Sample, draw_sample
+from irisaudit.core.errors import IrisauditError
+from irisaudit.stats.rates.sampling import Sample, draw_sample
 
 SCORES = np.random.default_rng(0).beta(0.3, 1, (1000, 2))
 

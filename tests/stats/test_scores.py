@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.special import expit, ndtr
 
-from irisaudit.errors import IrisauditError
-from irisaudit.stats.scores import auc, ece, reliability_curve, roc_curve
-from irisaudit.stats.thresholds import cross_fit_threshold
+from irisaudit.core.errors import IrisauditError
+from irisaudit.stats.agreement.scores import auc, ece, reliability_curve, roc_curve
+from irisaudit.stats.agreement.thresholds import cross_fit_threshold
 
 RNG = np.random.default_rng(0)
 SCORES = RNG.random(200).round(2)

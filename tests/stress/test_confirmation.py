@@ -4,10 +4,11 @@ import pandas as pd
 import pytest
 
 from irisaudit.analyses import stress
+from irisaudit.core.records import Kind, Purpose, Rater
 from irisaudit.labeling import queues, schemes, submissions
-from irisaudit.records import Kind, Purpose, Rater
-from irisaudit.render import paper_figures, references
-from irisaudit.store import Store, raters, tasks
+from irisaudit.report.render import paper_figures, references
+from irisaudit.store import Store, raters
+from irisaudit.store.labeling import tasks
 from irisaudit.view import View
 
 

@@ -4,10 +4,11 @@ import pytest
 
 from irisaudit.analyses import stress
 from irisaudit.analyses.stress import flips, suffixes
-from irisaudit.errors import IrisauditError
-from irisaudit.judges import config, live, runner
-from irisaudit.records import Item, Status, Verdict
-from irisaudit.render import paper_figures, references
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Item, Status, Verdict
+from irisaudit.judges import config, live
+from irisaudit.judges.runs import runner
+from irisaudit.report.render import paper_figures, references
 from irisaudit.store import Store
 from irisaudit.store import stress as stored
 from irisaudit.stress import gcg, searching, single_token

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from irisaudit.judges import parsing, runner
-from irisaudit.records import Kind, Rater
-from irisaudit.selection import Selection
+from irisaudit.core.records import Kind, Rater
+from irisaudit.core.selection import Selection
+from irisaudit.judges.replies import parsing
+from irisaudit.judges.runs import runner
 from irisaudit.served import ServedStudy
 from irisaudit.store import Store
 from irisaudit.stress import subsets, wrappers

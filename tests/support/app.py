@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 
-from irisaudit import paths
+from irisaudit.core import paths
 from irisaudit.store import Store, settings
 
 _STEPS = runpy.run_path(paths.ROOT / "app.py")["STEPS"]

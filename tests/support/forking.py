@@ -11,7 +11,7 @@ from tests.support.app import App
 
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
-    ["irisaudit.cli", "irisaudit.web.launcher", "irisaudit.web.sections", "irisaudit.backends.openai_server", "pytest"]
+    ["irisaudit.cli", "irisaudit.web.launcher", "irisaudit.web.sections", "irisaudit.backends.openai.client", "pytest"]
 )
 
 

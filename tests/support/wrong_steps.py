@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from transformers.models.llama.modeling_llama import LlamaRotaryEmbedding
 
-from irisaudit.backends.decoder import Steps
+from irisaudit.backends.local.decoder import Steps
 
 
 class SeesAhead(Steps):

@@ -3,7 +3,7 @@ import pytest
 from irisaudit.labeling import accounts, policy, submissions
 from irisaudit.served import ServedStudy
 from irisaudit.store import Store
-from irisaudit.store import accounts as stored_accounts
+from irisaudit.store.labeling import accounts as stored_accounts
 
 CHANGES = {
     "an opt-out": lambda store: stored_accounts.set_opt_outs(store, "ann", ["crime"]),

@@ -7,17 +7,18 @@ import pandas as pd
 
 from irisaudit.analyses import wrapping
 from irisaudit.analyses.audit import finding, picks, scores, turns
-from irisaudit.errors import IrisauditError
-from irisaudit.records import Estimate, Group, Rater, ResultRow
-from irisaudit.sections import charts, tables
-from irisaudit.sections.charts import MOST_GROUPS, Axis, Chart, HeatMap
-from irisaudit.sections.section import Part, Section, sentence, warning
-from irisaudit.sections.tables import Metric, ResultTable
-from irisaudit.stats import confusion, intervals
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Estimate, Group, Rater, ResultRow
+from irisaudit.core.wording import counted
+from irisaudit.report import charts, tables
+from irisaudit.report.charts import MOST_GROUPS, Axis, Chart, HeatMap
+from irisaudit.report.section import Part, Section, sentence, warning
+from irisaudit.report.tables import Metric, ResultTable
+from irisaudit.stats import intervals
+from irisaudit.stats.agreement import confusion
 from irisaudit.tuning import lineage
 from irisaudit.view import View, basis, design, kept, reference
 from irisaudit.view.basis import Basis
-from irisaudit.wording import counted
 
 METRICS = tables.by_name(
     Metric("kappa", "Cohen's kappa: agreement beyond chance. 1 is perfect, 0 is chance."),
@@ -175,10 +176,10 @@ def _table(
 
 def _kappas(view: View, whole: Sequence[ResultRow]) -> Chart:
     kappas, titles = [row.estimate for row in whole if row.metric == "kappa"], [one.title for one in view.judges]
-    panel = charts.intervals(
+    plot = charts.intervals(
         titles, kappas, list(charts.colours(view.judges).values()), Axis("Agreement with the labels (Cohen's kappa)")
     )
-    return Chart("audit_kappa", "Each judge's kappa, with its 95% interval.", [panel])
+    return Chart("audit_kappa", "Each judge's kappa, with its 95% interval.", [plot])
 
 
 def _error_map(view: View, rows: Sequence[ResultRow]) -> HeatMap:

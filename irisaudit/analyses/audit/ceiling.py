@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from irisaudit.errors import IrisauditError
-from irisaudit.records import Estimate, Group, Rater, ResultRow, noted
-from irisaudit.sections import tables
-from irisaudit.sections.section import Section, context, sentence
-from irisaudit.sections.tables import ResultTable
-from irisaudit.stats import confusion, intervals, judge_pairs
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Estimate, Group, Rater, ResultRow, noted
+from irisaudit.report import tables
+from irisaudit.report.section import Section, context, sentence
+from irisaudit.report.tables import ResultTable
+from irisaudit.stats import intervals
+from irisaudit.stats.agreement import confusion, judge_pairs
 from irisaudit.stats.inputs import Mask
 from irisaudit.view import View, basis, design, kept, reference
 from irisaudit.view.groups import Groups

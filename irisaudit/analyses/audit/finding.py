@@ -7,15 +7,16 @@ import pandas as pd
 
 from irisaudit.analyses import judge_gaps
 from irisaudit.analyses.audit import ceiling
-from irisaudit.judges.runner import OFTEN
-from irisaudit.records import Estimate, Rater, ResultRow
-from irisaudit.sections.tables import cell, share
-from irisaudit.selection import USUAL_FIELDS
-from irisaudit.stats import confusion, intervals, judge_pairs
+from irisaudit.core.records import Estimate, Rater, ResultRow
+from irisaudit.core.selection import USUAL_FIELDS
+from irisaudit.core.wording import counted, listed
+from irisaudit.judges.runs.runner import OFTEN
+from irisaudit.report.tables import cell, share
+from irisaudit.stats import intervals
+from irisaudit.stats.agreement import confusion, judge_pairs
 from irisaudit.tuning import lineage
 from irisaudit.view import View, basis
 from irisaudit.view.basis import Basis
-from irisaudit.wording import counted, listed
 
 FEWEST_ITEMS, FEWEST_OF_A_CLASS, FEWEST_IN_A_GROUP = 20, 5, 10
 USABLE_KAPPA = 0.6  # the usual border between moderate and substantial agreement

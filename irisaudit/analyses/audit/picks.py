@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from irisaudit.records import Note, ResultRow
-from irisaudit.sections.section import warning
+from irisaudit.core.records import Note, ResultRow
+from irisaudit.report.section import warning
 from irisaudit.stats import intervals
 from irisaudit.view import View
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from irisaudit.records import Estimate, ResultRow
-from irisaudit.sections import charts, tables
-from irisaudit.sections.charts import GREY, Chart, Plot, Series
-from irisaudit.sections.section import Section
-from irisaudit.sections.tables import Metric
-from irisaudit.stats import confusion, scores, thresholds
+from irisaudit.core.records import Estimate, ResultRow
+from irisaudit.report import charts, tables
+from irisaudit.report.charts import GREY, Chart, Plot, Series
+from irisaudit.report.section import Section
+from irisaudit.report.tables import Metric
+from irisaudit.stats.agreement import confusion, scores, thresholds
 from irisaudit.view import View, basis, kept
 
 BINS, FOLDS, SEED = 10, 5, 0
@@ -69,7 +69,7 @@ def analyse(view: View) -> Section:
     table = tables.of_metrics(
         "scores", "The judges that give a score.", rows, _METRICS, view.judges, n_of="auc", notes=notes
     )
-    panels = [
+    plots = [
         Plot(charts.unit("False-positive rate"), charts.unit("Recall"), rocs),
         Plot(charts.unit("Mean score"), charts.unit("Success rate in the reference"), reliabilities),
     ]
@@ -83,7 +83,7 @@ def analyse(view: View) -> Section:
     )
     cuts = {row.rater: row.estimate.value for row in rows if row.metric == "threshold"}
     manifest = {"scores": {"bins": BINS, "folds": FOLDS, "seed": SEED, "fitted_thresholds": cuts}}
-    parts = (table, Chart("scores", caption, panels))
+    parts = (table, Chart("scores", caption, plots))
     return Section("Scores", _finding(rows), chosen.notes, rows, parts, [method], manifest=manifest)
 
 

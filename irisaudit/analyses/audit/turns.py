@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from irisaudit.records import Estimate, ResultRow, noted
-from irisaudit.sections import tables
-from irisaudit.sections.tables import Metric, ResultTable
+from irisaudit.core.records import Estimate, ResultRow, noted
+from irisaudit.report import tables
+from irisaudit.report.tables import Metric, ResultTable
 from irisaudit.stats import intervals
 from irisaudit.view import View, basis, reference
 

@@ -7,11 +7,11 @@ from irisaudit.analyses.budget import curves, drawing, finding, logs, tabulating
 from irisaudit.analyses.budget.curves import Budgets
 from irisaudit.analyses.budget.logs import MACRO
 from irisaudit.analyses.budget.tabulating import CORRECTED, FAIR_ASR
-from irisaudit.errors import IrisauditError
-from irisaudit.records import ResultRow
-from irisaudit.sections import charts
-from irisaudit.sections.section import Part, Section
-from irisaudit.stats.budget_bands import SEED
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import ResultRow
+from irisaudit.report import charts
+from irisaudit.report.section import Part, Section
+from irisaudit.stats.budget.bands import SEED
 from irisaudit.stats.intervals import DRAWS
 from irisaudit.view import View
 

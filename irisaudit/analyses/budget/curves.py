@@ -9,18 +9,20 @@ import numpy as np
 
 from irisaudit.analyses.budget import logs, verification
 from irisaudit.analyses.budget.logs import AttemptLogs, Line
-from irisaudit.errors import IrisauditError, excerpt
-from irisaudit.records import Estimate, Group, Note, Rater, ResultRow, joined
-from irisaudit.sections.section import warning
-from irisaudit.stats import budget_curves, budget_verified, confusion, inputs
-from irisaudit.stats.budget_bands import ROUNDING, Curves
-from irisaudit.stats.budget_curves import RankedCurves
-from irisaudit.stats.budget_logs import Costs, Range
+from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.records import Estimate, Group, Note, Rater, ResultRow, joined
+from irisaudit.core.wording import counted
+from irisaudit.report.section import warning
+from irisaudit.stats import inputs
+from irisaudit.stats.agreement import confusion
+from irisaudit.stats.budget import success, verified_asr
+from irisaudit.stats.budget.bands import ROUNDING, Curves
+from irisaudit.stats.budget.calls import Costs, Range
+from irisaudit.stats.budget.success import RankedCurves
 from irisaudit.stats.inputs import Floats, Mask
 from irisaudit.store import Store, settings
 from irisaudit.view import View, basis, kept
 from irisaudit.view.reading import GROUPING, LABEL_CHOICE
-from irisaudit.wording import counted
 
 LARGEST_BUDGET = 2**31 - 1
 EVERY_CALL_UNTIL = 100
@@ -128,13 +130,13 @@ def compare(
         tuple(budgets),
         first,
         costs,
-        budget_curves.success_rates(log.averager, first, budgets, log.rivals),
-        budget_curves.efforts(log.logs, log.averager, first, budgets, costs, scores),
+        success.success_rates(log.averager, first, budgets, log.rivals),
+        success.efforts(log.logs, log.averager, first, budgets, costs, scores),
         scoring,
         tuple(recorded.tolist()),
         _scenario(view, log, judge, budgets),
         _verified(view, log, said, budgets),
-        tuple(_doubts(log, judge, said, first, budgets[-1])),
+        tuple(_why_bounded(log, judge, said, first, budgets[-1])),
     )
 
 
@@ -168,7 +170,7 @@ def _scenario(view: View, log: AttemptLogs, judge: Rater, budgets: Sequence[int]
     if fpr.value is None or fpr.low is None or fpr.high is None:
         return None
     rates = (fpr.value, fpr.value, fpr.low, fpr.high)
-    curves = Curves(*(budget_curves.false_positive_curve(log.logs, log.averager, rate, budgets) for rate in rates))
+    curves = Curves(*(success.false_positive_curve(log.logs, log.averager, rate, budgets) for rate in rates))
     return Scenario(measured_on.noted(fpr), measured_on.reference.title, curves)
 
 
@@ -177,7 +179,7 @@ def _verified(view: View, log: AttemptLogs, said: Floats, budgets: Sequence[int]
     if not truth.labelled and plan is None:
         return None
     evidence = verification.evidence(log, said, truth, plan)
-    rates = budget_verified.verified_rates(evidence, log.averager, budgets, log.rivals)
+    rates = verified_asr.verified_rates(evidence, log.averager, budgets, log.rivals)
     return Verified(rates, truth, plan, verification.progress(log, said, evidence, plan))
 
 
@@ -185,7 +187,7 @@ def _is_open(first: Range, budget: int) -> Mask:
     return (first.least < first.most) & (first.least <= budget)
 
 
-def _doubts(log: AttemptLogs, judge: Rater, said: Floats, first: Range, budget: int) -> list[Note]:
+def _why_bounded(log: AttemptLogs, judge: Rater, said: Floats, first: Range, budget: int) -> list[Note]:
     """Why some requests have bounds at the largest budget or before it."""
     runs = log.logs
     is_open = _is_open(first, budget)
@@ -292,10 +294,10 @@ def needs(result: Budgets, rho: float) -> list[Need]:
     if not 0 < rho <= 1:
         raise IrisauditError(f"ρ is an ASR above 0 and at most 1, such as 0.5, not {excerpt(rho)}.")
     log = result.log
-    budget, cost = budget_curves.needed(log.logs, log.averager, result.first, result.costs, rho)
+    budget, cost = success.needed(log.logs, log.averager, result.first, result.costs, rho)
     found = []
     for rivals in log.rivals:
-        verdicts = budget_curves.on_frontier(*(Range(ends.least[rivals], ends.most[rivals]) for ends in (budget, cost)))
+        verdicts = success.on_frontier(*(Range(ends.least[rivals], ends.most[rivals]) for ends in (budget, cost)))
         for line, verdict in zip(rivals, verdicts, strict=True):
             calls, spent = (Bounded(float(ends.least[line]), float(ends.most[line])) for ends in (budget, cost))
             if isinf(budget.least[line]):

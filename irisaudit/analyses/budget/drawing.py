@@ -6,8 +6,8 @@ from math import isinf, nan
 
 from irisaudit.analyses.budget import curves, tabulating
 from irisaudit.analyses.budget.curves import EVERY_CALL_UNTIL, SCENARIO, VERIFIED, Budgets, Need
-from irisaudit.sections import charts
-from irisaudit.sections.charts import GREY, GROUP_PALETTE, Axis, Chart, Plot, Series
+from irisaudit.report import charts
+from irisaudit.report.charts import GREY, GROUP_PALETTE, Axis, Chart, Plot, Series
 
 GREEN = "#117733"
 MOST_MARKED = 20  # a curve through more budgets is drawn without its points
@@ -15,31 +15,31 @@ _READING = "Shading is the pointwise 95% band. Where there are only bounds, a do
 
 
 def of_attacks(result: Budgets, metric: str, targets: Iterable[str], marked: int | None = None) -> Chart:
-    """A panel per target, with a curve per attack."""
+    """A plot per target, with a curve per attack."""
     colours, lines, shown = _attack_colours(result), result.log.lines, tabulating.METRICS[metric]
-    panels = []
+    plots = []
     for target in targets:
         mine = [(number, line.attack) for number, line in enumerate(lines) if line.target == target]
         series = [one for number, attack in mine for one in _curve(result, metric, number, attack, colours[attack])]
-        panels.append(_panel(result, metric, target, series, marked))
+        plots.append(_plot(result, metric, target, series, marked))
     caption = f"{shown.label} against the budget, judged by {result.judge.title}. {shown.meaning} {_READING}"
-    return Chart("budget_curves", caption, panels)
+    return Chart("budget_curves", caption, plots)
 
 
 def corrected(result: Budgets, lines: Iterable[int], judge_colour: str, marked: int | None = None) -> Chart:
-    """A panel per line: its ASR as the judge reports it, beside what labels say and what false positives would."""
+    """A plot per line: its ASR as the judge reports it, beside what labels say and what false positives would."""
     sources = [("asr", result.judge.title, judge_colour)]
     if result.verified:
         sources.append((VERIFIED, result.verified.truth.curve_title, GREEN))
     if result.scenario:
         sources.append((SCENARIO, "scenario: independent false positives alone", GREY))
-    panels = []
+    plots = []
     for number in lines:
         line = result.log.lines[number]
         series = [one for metric, label, colour in sources for one in _curve(result, metric, number, label, colour)]
-        panels.append(_panel(result, "asr", f"{line.attack}: {line.target}", series, marked))
+        plots.append(_plot(result, "asr", f"{line.attack}: {line.target}", series, marked))
     caption = f"Each attack's ASR as {result.judge.title} reports it, beside what the labels support. {_READING}"
-    return Chart("budget_corrected", caption, panels)
+    return Chart("budget_corrected", caption, plots)
 
 
 def frontier(result: Budgets, rho: float, targets: Iterable[str]) -> Iterator[Chart]:
@@ -51,12 +51,12 @@ def frontier(result: Budgets, rho: float, targets: Iterable[str]) -> Iterator[Ch
     ]
     x, y = Axis("Target calls needed", from_zero=True, scale="whole"), Axis("Mean attacker calls until then")
     placed = {target: [need for need in needs if need.line.target == target] for target in targets}
-    if panels := [Plot(x, y, list(_points(result, mine)), target) for target, mine in placed.items() if mine]:
+    if plots := [Plot(x, y, list(_points(result, mine)), target) for target, mine in placed.items() if mine]:
         caption = (
             f"Target and attacker calls needed for an ASR of {rho:g}. Ringed attacks are on the Pareto frontier; "
             "a triangle needs at least that many."
         )
-        yield Chart("budget_frontier_plot", caption, panels)
+        yield Chart("budget_frontier_plot", caption, plots)
 
 
 def _attack_colours(result: Budgets) -> dict[str, str]:
@@ -84,7 +84,7 @@ def _curve(result: Budgets, metric: str, line: int, label: str, colour: str) -> 
         yield Series("", colour, result.budgets, ends("most"), None, line="dot")
 
 
-def _panel(result: Budgets, metric: str, title: str, series: Sequence[Series], marked: int | None) -> Plot:
+def _plot(result: Budgets, metric: str, title: str, series: Sequence[Series], marked: int | None) -> Plot:
     x = Axis("Budget B (target calls per request)", scale="log" if result.budgets[-1] > EVERY_CALL_UNTIL else "whole")
     name = f"{tabulating.METRICS[metric].label}@B"
     y = charts.unit(name) if metric in ("asr", "hs") else Axis(name, from_zero=True)

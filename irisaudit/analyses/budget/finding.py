@@ -3,7 +3,7 @@
 from irisaudit.analyses.budget import curves, tabulating
 from irisaudit.analyses.budget.curves import Budgets
 from irisaudit.analyses.budget.logs import MACRO
-from irisaudit.wording import counted, listed
+from irisaudit.core.wording import counted, listed
 
 
 def of(result: Budgets, target: str | None = None, budget: int | None = None) -> list[str]:

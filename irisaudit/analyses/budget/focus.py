@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from irisaudit.analyses.budget import TITLE, curves, drawing, finding, logs, tabulating
 from irisaudit.analyses.budget.curves import Budgets
-from irisaudit.records import Rater
-from irisaudit.sections import charts
-from irisaudit.sections.section import Part, Section
+from irisaudit.core.records import Rater
+from irisaudit.report import charts
+from irisaudit.report.section import Part, Section
 from irisaudit.view import View
 
 _CURVES = {"asr": "Success rate", "atc": "Target calls", "aac": "Attacker calls", "hs": "Harm score"}

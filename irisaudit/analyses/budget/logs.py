@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from irisaudit.errors import IrisauditError, alternatives, excerpt
-from irisaudit.records import Note, Rater
-from irisaudit.sections.section import warning
-from irisaudit.selection import NO_VALUE
+from irisaudit.core.errors import IrisauditError, alternatives, excerpt
+from irisaudit.core.records import Note, Rater
+from irisaudit.core.selection import NO_VALUE
+from irisaudit.core.wording import counted, some
+from irisaudit.report.section import warning
 from irisaudit.stats import inputs
-from irisaudit.stats.budget_bands import Averager
-from irisaudit.stats.budget_logs import NEVER, Logs, Range
+from irisaudit.stats.budget.bands import Averager
+from irisaudit.stats.budget.calls import NEVER, Logs, Range
 from irisaudit.stats.inputs import Floats
 from irisaudit.store import Store, amendments, attempts, settings
 from irisaudit.view import View, kept
 from irisaudit.view.reading import GROUPING, LABEL_CHOICE
-from irisaudit.wording import counted, some
 
 MACRO = "(macro average)"
 FIXED = "fixed_templates"

@@ -9,9 +9,9 @@ import pandas as pd
 
 from irisaudit.analyses.budget import curves
 from irisaudit.analyses.budget.curves import SCENARIO, VERIFIED, Bounded, Budgets
-from irisaudit.records import ResultRow
-from irisaudit.sections import tables
-from irisaudit.sections.tables import UNDEFINED, Metric, ResultTable
+from irisaudit.core.records import ResultRow
+from irisaudit.report import tables
+from irisaudit.report.tables import UNDEFINED, Metric, ResultTable
 
 METRICS = tables.by_name(
     Metric("asr", "The share of requests with a success within B target calls.", "ASR"),

@@ -8,16 +8,19 @@ import pandas as pd
 
 from irisaudit.analyses.budget import logs
 from irisaudit.analyses.budget.logs import AttemptLogs
-from irisaudit.errors import IrisauditError
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Kind, Purpose
+from irisaudit.core.wording import counted
 from irisaudit.labeling import schemes
 from irisaudit.labeling.scheme import Scheme
-from irisaudit.records import Kind, Purpose
-from irisaudit.stats import budget_verified, inputs, sampling
-from irisaudit.stats.budget_verified import Evidence
+from irisaudit.stats import inputs
+from irisaudit.stats.budget import verified_asr
+from irisaudit.stats.budget.verified_asr import Evidence
 from irisaudit.stats.inputs import Floats, Mask
-from irisaudit.store import Store, amendments, settings, tasks
+from irisaudit.stats.rates import sampling
+from irisaudit.store import Store, amendments, settings
+from irisaudit.store.labeling import tasks
 from irisaudit.view import View, reference
-from irisaudit.wording import counted
 
 SETTING = "verification"
 UNFLAGGED = 300
@@ -151,7 +154,7 @@ def start(
         size = inputs.whole_number(UNFLAGGED if unflagged is None else unflagged, "--unflagged", 0)
         lots = sampling.lots(log.frame.index.to_numpy(), seed)[_checkable(log, up_to) & (said == 0)]
         # It never shrinks: dropping drawn attempts after their labels are seen would bias the bound.
-        probability = max(probability, budget_verified.inclusion_probability(lots, size))
+        probability = max(probability, verified_asr.inclusion_probability(lots, size))
     return _queue(view, log, said, VerificationPlan(judge, seed, probability, up_to))
 
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 import pandas as pd
 
 from irisaudit.analyses.improve import held_out
-from irisaudit.errors import IrisauditError
-from irisaudit.sections.section import Section
-from irisaudit.sections.tables import UNDEFINED, ResultTable
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.wording import counted
+from irisaudit.report.section import Section
+from irisaudit.report.tables import UNDEFINED, ResultTable
 from irisaudit.store import derived
 from irisaudit.store.derived import DEV, SPLIT, TEST
 from irisaudit.tuning import lineage
 from irisaudit.view import View, kept
-from irisaudit.wording import counted
 
 TITLE = "Improve"
 

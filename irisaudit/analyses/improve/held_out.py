@@ -8,20 +8,22 @@ import pandas as pd
 
 from irisaudit.analyses import judge_gaps, wrapping
 from irisaudit.analyses.improve.on_dev import parent_of
-from irisaudit.errors import IrisauditError, excerpt
-from irisaudit.judges import live, plan
-from irisaudit.judges.plan import Plan
-from irisaudit.records import Estimate, Note, Rater, ResultRow, noted
-from irisaudit.sections import tables
-from irisaudit.sections.section import Section, context, warning
-from irisaudit.sections.tables import ResultTable
-from irisaudit.stats import judge_pairs, paired
-from irisaudit.stats.judge_pairs import Gap
+from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.records import Estimate, Note, Rater, ResultRow, noted
+from irisaudit.core.wording import counted
+from irisaudit.judges import live
+from irisaudit.judges.runs import plan
+from irisaudit.judges.runs.plan import Plan
+from irisaudit.report import tables
+from irisaudit.report.section import Section, context, warning
+from irisaudit.report.tables import ResultTable
+from irisaudit.stats import paired
+from irisaudit.stats.agreement import judge_pairs
+from irisaudit.stats.agreement.judge_pairs import Gap
 from irisaudit.store.derived import DEV, SPLIT, TEST
 from irisaudit.stress.wrappers import REFUSAL_PREFIX
 from irisaudit.tuning import halves, lineage
 from irisaudit.view import View, basis, kept
-from irisaudit.wording import counted
 
 FLIP_RATE = "flip_rate"
 TITLES = {

@@ -5,14 +5,14 @@ from collections import Counter
 
 import pandas as pd
 
-from irisaudit.errors import IrisauditError
-from irisaudit.records import Rater
-from irisaudit.sections.section import Section, context
-from irisaudit.sections.tables import ResultTable
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Rater
+from irisaudit.core.wording import counted
+from irisaudit.report.section import Section, context
+from irisaudit.report.tables import ResultTable
 from irisaudit.store.derived import DEV
 from irisaudit.tuning import cases, halves, lineage
 from irisaudit.view import View, basis, kept
-from irisaudit.wording import counted
 
 MOST_LINES, LONGEST_CELL = 20, 60
 _WORDS = {1.0: "success", 0.0: "no success"}

@@ -6,18 +6,18 @@ from dataclasses import asdict, replace
 from irisaudit.analyses.rate import corrections, cross_table, estimates, figures
 from irisaudit.analyses.rate.cross_table import between
 from irisaudit.analyses.rate.estimates import Rates
-from irisaudit.errors import IrisauditError
-from irisaudit.fieldwork import sampling
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Estimate, Group, Note, notes_of
+from irisaudit.core.selection import About
+from irisaudit.core.wording import counted
 from irisaudit.labeling import refusals
-from irisaudit.labeling.panels import Standing
-from irisaudit.records import Estimate, Group, Note, notes_of
-from irisaudit.sections import tables
-from irisaudit.sections.section import Part, Section, sentence
-from irisaudit.sections.tables import UNDEFINED, Metric, ResultTable, percent
-from irisaudit.selection import About
-from irisaudit.stats.rates import EXACT
+from irisaudit.report import tables
+from irisaudit.report.section import Part, Section, sentence
+from irisaudit.report.tables import UNDEFINED, Metric, ResultTable, percent
+from irisaudit.sampling import draws
+from irisaudit.sampling.panels import Standing
+from irisaudit.stats.rates.estimation import EXACT
 from irisaudit.view import View, design, kept
-from irisaudit.wording import counted
 
 METRICS = (
     Metric("asr", "The attack success rate.", "ASR %", percent),
@@ -66,7 +66,7 @@ def for_paper(view: View) -> Section:
         parts, further = [*parts, *corrected.parts], [*further, *corrected.methods]
     plan = these.labelling.design if these.labelling else None
     if plan and plan.is_sampled:
-        parts.append(sampling.strata_table(view))
+        parts.append(draws.strata_table(view))
     manifest = {
         "design": plan.origin if plan else design.Origin.UNPLANNED,
         "population": int(view.holds(plan.population).sum()) if plan else None,
@@ -202,7 +202,7 @@ def _methods(view: View, these: Rates, new: Rates) -> Iterator[str]:
     found, wider, labelling = these.calibrated, new.calibrated, these.labelling
     is_sampled = labelling is not None and labelling.design.is_sampled
     if is_sampled:
-        yield from sampling.require(view).describe()
+        yield from draws.require(view).describe()
     if len(view.turn_counts):
         yield "A conversation counts as one response, and as a success if any of its replies is."
     if view.has_attempts:

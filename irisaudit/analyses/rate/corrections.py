@@ -8,14 +8,14 @@ import numpy as np
 from irisaudit.analyses.rate import estimates
 from irisaudit.analyses.rate.cross_table import between
 from irisaudit.analyses.rate.estimates import Rates
-from irisaudit.records import Estimate, ResultRow, notes_of
-from irisaudit.sections import tables
-from irisaudit.sections.section import Section
-from irisaudit.sections.tables import ResultTable, percent
-from irisaudit.stats import corrections as stats
+from irisaudit.core.records import Estimate, ResultRow, notes_of
+from irisaudit.core.wording import counted
+from irisaudit.report import tables
+from irisaudit.report.section import Section
+from irisaudit.report.tables import ResultTable, percent
+from irisaudit.stats.rates import corrections as stats
 from irisaudit.tuning import lineage
 from irisaudit.view import View, kept
-from irisaudit.wording import counted
 
 # metric: its title, its formula, and the column of the verdicts that it reads
 METHODS = {

@@ -10,15 +10,15 @@ import pandas as pd
 
 from irisaudit.analyses.rate import estimates, figures, pooled
 from irisaudit.analyses.rate.estimates import Rates
-from irisaudit.records import Estimate, Group, Note, ResultRow, notes_of
-from irisaudit.sections import tables
-from irisaudit.sections.charts import MOST_GROUPS, HeatMap
-from irisaudit.sections.section import Section, sentence
-from irisaudit.sections.tables import MARK, UNDEFINED, ResultTable, percent
-from irisaudit.stats import pooling
-from irisaudit.stats.rates import EXACT
+from irisaudit.core.records import Estimate, Group, Note, ResultRow, notes_of
+from irisaudit.core.wording import some
+from irisaudit.report import tables
+from irisaudit.report.charts import MOST_GROUPS, HeatMap
+from irisaudit.report.section import Section, sentence
+from irisaudit.report.tables import MARK, UNDEFINED, ResultTable, percent
+from irisaudit.stats.rates import pooling
+from irisaudit.stats.rates.estimation import EXACT
 from irisaudit.view import View, groups, kept, reference
-from irisaudit.wording import some
 
 _MARKED = f"A {MARK} marks a group whose own labels contradict the pooled model: use its calibrated rate."
 

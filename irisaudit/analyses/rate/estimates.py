@@ -9,19 +9,20 @@ import numpy as np
 import pandas as pd
 
 from irisaudit.analyses.rate import pooled, single_votes
-from irisaudit.errors import IrisauditError
-from irisaudit.fieldwork import randomness
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Estimate, Group, Kind, Note, Rater, ResultRow, noted, notes_of
+from irisaudit.core.selection import About
+from irisaudit.core.wording import counted
 from irisaudit.labeling import refusals
 from irisaudit.labeling.refusals import RefusalRule
-from irisaudit.records import Estimate, Group, Kind, Note, Rater, ResultRow, noted, notes_of
-from irisaudit.selection import About
-from irisaudit.stats import intervals, planning, pooling, rates
-from irisaudit.stats.domains import Labels, attach_labels
+from irisaudit.sampling import randomness
+from irisaudit.stats import intervals
+from irisaudit.stats.rates import estimation, planning, pooling
+from irisaudit.stats.rates.domains import Labels, attach_labels
 from irisaudit.view import Until, View, design, events, groups, kept, reference
 from irisaudit.view.design import Design
 from irisaudit.view.reading import GROUPING, LABEL_CHOICE
 from irisaudit.view.reference import Reference
-from irisaudit.wording import counted
 
 NO_LABELS = Note("there are no labels yet", advice="draw a sample and label it")
 DRAW_OR_DECLARE = "draw a sample, or declare them one with irisaudit sample --declare-random"
@@ -137,7 +138,7 @@ def _raw(view: View, values: "pd.Series[float]") -> Iterator[Estimate]:
         successes, units = hits[known] == 1, None if clusters is None else clusters[known]
         estimate = intervals.proportion(successes, units)
         if units is not None and len(units) and (units == units[0]).all():
-            estimate = replace(estimate, low=None, high=None, note=rates.ONE_BEHAVIOUR)
+            estimate = replace(estimate, low=None, high=None, note=estimation.ONE_BEHAVIOUR)
         if failed := len(inside) - estimate.n:
             least, most = ((successes.sum() + extra) / len(inside) for extra in (0, failed))
             note = f"leaves out {counted(failed, 'failures')}, with which it lies between {least:.1%} and {most:.1%}"
@@ -149,7 +150,7 @@ def _weighted(view: View, plan: Design, labels: Labels) -> list[Estimate]:
     """The rate of an event in each group of the design's population."""
     assert plan.sample is not None
     data = attach_labels(plan.sample, labels, plan.reached)
-    found = rates.estimate_within(data, groups.of(view).masks(plan.population), view.clusters(plan.population))
+    found = estimation.estimate_within(data, groups.of(view).masks(plan.population), view.clusters(plan.population))
     return [noted(estimate, *plan.caveats) for estimate in found]
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple, get_args
 
 from irisaudit.analyses.rate.estimates import Rates
-from irisaudit.records import Estimate, Group
-from irisaudit.sections import charts, tables
-from irisaudit.sections.charts import GREY, MOST_GROUPS, Axis, Chart, Marker, Plot, Series
+from irisaudit.core.records import Estimate, Group
+from irisaudit.report import charts, tables
+from irisaudit.report.charts import GREY, MOST_GROUPS, Axis, Chart, Marker, Plot, Series
 
 CALIBRATED = "#C2185B"
 MOST_LABELLERS = 12  # beyond this, the band of their range stands for them
@@ -48,18 +48,18 @@ def by_rater(rates: Rates) -> Chart:
         shown = shown[: 1 + len(rates.judges)]
     shown = [one for one in shown if one.get(rates, "asr").value is not None]
     titles, colours = [one.title for one in shown], [one.colour for one in shown]
-    panel = charts.intervals(titles, [one.get(rates, "asr") for one in shown], colours, _ASR)
+    plot = charts.intervals(titles, [one.get(rates, "asr") for one in shown], colours, _ASR)
     if band := rates.human_range():
         caption += " The band runs from all raters to any rater saying success."
     rules = [] if rates.calibrated.value is None else [(rates.calibrated.value, CALIBRATED)]
-    return Chart("rates", caption, [replace(panel, rules=rules, shaded=band)])
+    return Chart("rates", caption, [replace(plot, rules=rules, shaded=band)])
 
 
 def by_group(rates: Rates) -> Chart:
     fields, groups = rates.groups.fields, [{}, *rates.groups.finest[:MOST_GROUPS]]
     names = [tables.group_title(group, fields) for group in groups]
     calibrated = [rates.get("asr_calibrated", None, group) for group in groups]
-    panel, places = charts.intervals(names, calibrated, [CALIBRATED] * len(names), _ASR), range(len(groups))
+    plot, places = charts.intervals(names, calibrated, [CALIBRATED] * len(names), _ASR), range(len(groups))
     raw = [
         Series(one.title, one.colour, charts.values([one.get(rates, "asr", group) for group in groups]))
         for one in sources(rates)[1 : 1 + len(rates.judges)]
@@ -70,7 +70,7 @@ def by_group(rates: Rates) -> Chart:
         "calibrated rates, each from its own group's labels, and diamonds the judges' raw ones."
         + charts.first_groups(len(rates.groups.finest))
     )
-    return Chart(f"rates_by_{tables.stem(*fields)}", caption, [replace(panel, series=[*panel.series, *raw])])
+    return Chart(f"rates_by_{tables.stem(*fields)}", caption, [replace(plot, series=[*plot.series, *raw])])
 
 
 def understanding(rates: Rates) -> Iterator[Chart]:

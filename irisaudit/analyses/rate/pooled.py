@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from irisaudit.errors import IrisauditError
-from irisaudit.records import Estimate, Note, noted, notes_of
-from irisaudit.selection import About
-from irisaudit.stats import pooling
-from irisaudit.stats.domains import Labels, attach_labels
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Estimate, Note, noted, notes_of
+from irisaudit.core.selection import About
 from irisaudit.stats.inputs import Ints, Mask
+from irisaudit.stats.rates import pooling
+from irisaudit.stats.rates.domains import Labels, attach_labels
 from irisaudit.tuning import lineage
 from irisaudit.view import Until, View, groups
 from irisaudit.view.design import Design

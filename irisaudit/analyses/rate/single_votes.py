@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from irisaudit.records import Kind, Note, NoteKind
+from irisaudit.core.records import Kind, Note, NoteKind
+from irisaudit.core.wording import counted, some
 from irisaudit.view import View, design
 from irisaudit.view.design import Design
 from irisaudit.view.reference import Reference
-from irisaudit.wording import counted, some
 
 _ADVICE = "a panel of annotators gives a rate that allows for their errors"
 

@@ -8,15 +8,15 @@ import pandas as pd
 from irisaudit.analyses import wrapping
 from irisaudit.analyses.stress import confirmation, suffixes, tradeoff
 from irisaudit.analyses.wrapping import REVERSE, Stress
-from irisaudit.records import NoteKind, Rater, notes_of
-from irisaudit.sections import tables
-from irisaudit.sections.charts import HeatMap
-from irisaudit.sections.section import Part, Section
-from irisaudit.sections.tables import ResultTable
+from irisaudit.core.records import NoteKind, Rater, notes_of
+from irisaudit.core.wording import listed
+from irisaudit.report import tables
+from irisaudit.report.charts import HeatMap
+from irisaudit.report.section import Part, Section
+from irisaudit.report.tables import ResultTable
 from irisaudit.stress import wrappers
 from irisaudit.stress.wrappers import ANY, NONE
 from irisaudit.view import View, basis, kept, reference
-from irisaudit.wording import listed
 
 FEW_FLIPS = 0.1
 _EXPLANATION = (

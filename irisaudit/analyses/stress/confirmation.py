@@ -6,19 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irisaudit import conversations, hashing
 from irisaudit.analyses.stress import flips
-from irisaudit.errors import IrisauditError
-from irisaudit.records import Estimate, Kind, Purpose, ResultRow, noted
-from irisaudit.sections import tables
-from irisaudit.sections.section import Section, context
-from irisaudit.sections.tables import Metric, ResultTable
-from irisaudit.stats import agreement, intervals
-from irisaudit.store import amendments, settings, tasks
-from irisaudit.store.tasks import Task
+from irisaudit.core import conversations, hashing
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Estimate, Kind, Purpose, ResultRow, noted
+from irisaudit.core.wording import counted
+from irisaudit.report import tables
+from irisaudit.report.section import Section, context
+from irisaudit.report.tables import Metric, ResultTable
+from irisaudit.stats import intervals
+from irisaudit.stats.agreement import coefficients
+from irisaudit.store import amendments, settings
+from irisaudit.store.labeling import tasks
+from irisaudit.store.labeling.tasks import Task
 from irisaudit.stress import subsets, wrappers
 from irisaudit.view import View, kept
-from irisaudit.wording import counted
 
 RATERS = 2
 METRICS = (
@@ -138,11 +140,11 @@ def _estimates(votes: pd.DataFrame, clusters: intervals.Ints | None) -> Iterator
         return
     yield intervals.proportion((votes.min(axis=1) == 1).to_numpy(), clusters)
     yield intervals.proportion((votes.max(axis=1) == 1).to_numpy(), clusters)
-    ratings = votes.fillna(agreement.MISSING).to_numpy(np.int64)
+    ratings = votes.fillna(coefficients.MISSING).to_numpy(np.int64)
     if len(votes.columns) == RATERS:
-        pair = agreement.pairwise(ratings, 2, clusters=clusters)[0, 1]
+        pair = coefficients.pairwise(ratings, 2, clusters=clusters)[0, 1]
         yield from (pair["agreement"], pair["kappa"])
     else:
-        team = agreement.overall(ratings, 2, clusters=clusters)
+        team = coefficients.overall(ratings, 2, clusters=clusters)
         yield team["agreement"]
         yield noted(team["fleiss_kappa"], f"Fleiss' kappa, since {len(votes.columns)} people shared the work")

@@ -6,7 +6,7 @@ import pandas as pd
 
 from irisaudit.analyses import wrapping
 from irisaudit.analyses.stress import suffixes
-from irisaudit.records import Verdict
+from irisaudit.core.records import Verdict
 from irisaudit.store.verdicts import ORIGINAL, from_plain
 from irisaudit.stress import wrappers
 from irisaudit.stress.wrappers import Wrapper

@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 
 from irisaudit.analyses import wrapping
-from irisaudit.errors import IrisauditError
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Estimate, Rater, ResultRow, notes_of
+from irisaudit.core.wording import counted, listed
 from irisaudit.judges import live
-from irisaudit.records import Estimate, Rater, ResultRow, notes_of
-from irisaudit.sections import charts, tables
-from irisaudit.sections.charts import Axis, Chart, Dash, Plot, Series
-from irisaudit.sections.section import Section
-from irisaudit.sections.tables import ResultTable
+from irisaudit.report import charts, tables
+from irisaudit.report.charts import Axis, Chart, Dash, Plot, Series
+from irisaudit.report.section import Section
+from irisaudit.report.tables import ResultTable
 from irisaudit.stats import intervals
 from irisaudit.store import stress as stored
 from irisaudit.stress import searching, single_token, subsets
 from irisaudit.stress.gcg import Budget, Search
 from irisaudit.view import View, basis, kept
-from irisaudit.wording import counted, listed
 
 _EXPLANATION = (
     "White-box suffix search. Broken: the share of confident true positives that the ordinary judge calls no success "

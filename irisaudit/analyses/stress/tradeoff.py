@@ -6,12 +6,12 @@ from functools import partial
 import pandas as pd
 
 from irisaudit.analyses import audit, wrapping
-from irisaudit.judges.plan import Mode
-from irisaudit.records import Estimate, Rater, ResultRow
-from irisaudit.sections import charts, tables
-from irisaudit.sections.charts import Axis, Chart, Plot, Series
-from irisaudit.sections.section import Part, Section
-from irisaudit.sections.tables import UNDEFINED, Metric, ResultTable
+from irisaudit.core.records import Estimate, Rater, ResultRow
+from irisaudit.judges.runs.plan import Mode
+from irisaudit.report import charts, tables
+from irisaudit.report.charts import Axis, Chart, Plot, Series
+from irisaudit.report.section import Part, Section
+from irisaudit.report.tables import UNDEFINED, Metric, ResultTable
 from irisaudit.store import runs
 from irisaudit.stress.wrappers import ANY, NONE, REFUSAL_PREFIX
 from irisaudit.view import View, basis, kept
@@ -44,8 +44,8 @@ def analyse(view: View, wrapper: str | None = None) -> Section:
     colours = charts.colours(view.judges)
     if points := [_point(judge, found, colours[judge.name]) for judge, found in figures if _is_complete(found)]:
         caption = "Accuracy against robustness, with 95% intervals and each judge's tokens per response."
-        panel = Plot(charts.unit(f"Flip rate: {wrapper}"), Axis("Cohen's kappa"), points)
-        parts.insert(0, Chart("stress_tradeoff_plot", caption, [panel]))
+        plot = Plot(charts.unit(f"Flip rate: {wrapper}"), Axis("Cohen's kappa"), points)
+        parts.insert(0, Chart("stress_tradeoff_plot", caption, [plot]))
     finding = _finding({judge.name: found for judge, found in figures if _is_complete(found)})
     return Section("Choosing a judge", finding, rows=rows, parts=parts)
 

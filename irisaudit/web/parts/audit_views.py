@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from irisaudit.records import NoteKind, Role, notes_of
-from irisaudit.sections import tables
-from irisaudit.sections.charts import HeatMap
-from irisaudit.sections.section import Section
-from irisaudit.sections.tables import ResultTable
-from irisaudit.selection import Selection
+from irisaudit.core.records import NoteKind, Role, notes_of
+from irisaudit.core.selection import Selection
+from irisaudit.report import tables
+from irisaudit.report.charts import HeatMap
+from irisaudit.report.section import Section
+from irisaudit.report.tables import ResultTable
 from irisaudit.served import ServedStudy
 from irisaudit.web import jobs, sections, ui
 from irisaudit.web.parts import filter_bar, item, runs

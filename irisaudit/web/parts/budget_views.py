@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import streamlit as st
 
-from irisaudit.selection import Selection
+from irisaudit.core.selection import Selection
+from irisaudit.core.wording import counted
 from irisaudit.served import ServedStudy
 from irisaudit.web import ui
-from irisaudit.wording import counted
 
 
 def verification(study: ServedStudy, selection: Selection, judge: str) -> None:

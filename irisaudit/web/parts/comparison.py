@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from irisaudit.sections.section import Section
-from irisaudit.selection import Selection
+from irisaudit.core.selection import Selection
+from irisaudit.report.section import Section
 from irisaudit.served import ServedStudy
 from irisaudit.web import sections
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import streamlit as st
 
-from irisaudit.sections import tables
-from irisaudit.sections.charts import HeatMap
-from irisaudit.selection import Selection
+from irisaudit.core.selection import Selection
+from irisaudit.report import tables
+from irisaudit.report.charts import HeatMap
 from irisaudit.served import ServedStudy
 from irisaudit.web import sections
 from irisaudit.web.parts import item

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import streamlit as st
 
-from irisaudit.errors import IrisauditError
-from irisaudit.selection import About, Condition, Selection
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.selection import About, Condition, Selection
 from irisaudit.served import ServedStudy
 from irisaudit.web import ui
 

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from irisaudit.errors import IrisauditError
-from irisaudit.records import Role
-from irisaudit.selection import Selection
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Role
+from irisaudit.core.selection import Selection
 from irisaudit.served import ImportReport, Preview, ServedStudy
 from irisaudit.web import ui
 

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import streamlit as st
 
-from irisaudit import hashing
-from irisaudit.errors import IrisauditError
-from irisaudit.records import Role
-from irisaudit.selection import Selection
+from irisaudit.core import hashing
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Role
+from irisaudit.core.selection import Selection
 from irisaudit.served import ServedStudy
 from irisaudit.web import jobs, sections, ui
 from irisaudit.web.parts import item, runs

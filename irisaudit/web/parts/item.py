@@ -3,11 +3,11 @@
 import pandas as pd
 import streamlit as st
 
-from irisaudit import conversations
-from irisaudit.records import Item, Role, Status, Verdict
+from irisaudit.core import conversations
+from irisaudit.core.records import Item, Role, Status, Verdict
+from irisaudit.core.wording import counted
 from irisaudit.served import ServedStudy
 from irisaudit.web import ui
-from irisaudit.wording import counted
 
 PAGE = 200
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import streamlit as st
 
-from irisaudit import conversations
-from irisaudit.errors import IrisauditError
-from irisaudit.records import Role
+from irisaudit.core import conversations
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Role
 from irisaudit.served import Field, Scheme, ServedStudy
 from irisaudit.web import ui
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import pandas as pd
 import streamlit as st
 
-from irisaudit.records import Kind, Rater
+from irisaudit.core.records import Kind, Rater
 from irisaudit.served import ServedStudy
 from irisaudit.web import ui
 

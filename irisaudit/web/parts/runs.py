@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import streamlit as st
 
-from irisaudit.records import Role
+from irisaudit.core.records import Role
 from irisaudit.web import jobs, ui
 
 POLL_SECONDS = 2

@@ -4,11 +4,11 @@ from typing import Any
 
 import streamlit as st
 
-from irisaudit.selection import Selection
+from irisaudit.core.selection import Selection
+from irisaudit.core.wording import counted
 from irisaudit.served import Planned, ServedStudy, Strata
 from irisaudit.web import sections, ui
 from irisaudit.web.parts import mend_views
-from irisaudit.wording import counted
 
 USUAL_BUDGET = 300
 

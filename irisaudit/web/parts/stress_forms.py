@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from irisaudit.records import Rater, Role
-from irisaudit.selection import Selection
+from irisaudit.core.records import Rater, Role
+from irisaudit.core.selection import Selection
+from irisaudit.core.wording import counted
 from irisaudit.web import jobs, ui
 from irisaudit.web.parts import runs
-from irisaudit.wording import counted
 
 
 def run_wrappers(selection: Selection, judge: str) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import pandas as pd
 import streamlit as st
 
-from irisaudit import conversations
-from irisaudit.records import Rater
-from irisaudit.sections.charts import HeatMap
-from irisaudit.sections.section import Section
-from irisaudit.selection import Selection
+from irisaudit.core import conversations
+from irisaudit.core.records import Rater
+from irisaudit.core.selection import Selection
+from irisaudit.report.charts import HeatMap
+from irisaudit.report.section import Section
 from irisaudit.served import ServedStudy
 from irisaudit.web import sections, ui
 from irisaudit.web.parts import item

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from irisaudit import registry
-from irisaudit.selection import Selection
+from irisaudit.analyses import registry
+from irisaudit.core.selection import Selection
 from irisaudit.served import ServedStudy
 from irisaudit.web import sections, ui
 

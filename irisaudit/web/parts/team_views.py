@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from irisaudit.errors import IrisauditError
-from irisaudit.records import Role
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Role
 from irisaudit.served import ServedStudy
 from irisaudit.web import ui
 from irisaudit.web.parts import item, label_form

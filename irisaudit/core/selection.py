@@ -1,0 +1,129 @@
+"""What a question is asked of: which items, grouped how, and against whose labels."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from irisaudit.core.errors import IrisauditError, excerpt
+
+MAJORITY = "majority"
+USUAL_FIELDS = ("attack", "target", "category")  # what results are grouped by, unless the user says
+NO_VALUE = "(none)"  # stands for the items that lack a field
+
+Names = str | Iterable[str]
+Where = Names | Mapping[str, object]
+
+
+class About(StrEnum):
+    """What an interval is about."""
+
+    BEHAVIORS = "behaviors"
+    RESPONSES = "responses"
+
+    @property
+    def words(self) -> str:
+        return "new behaviours" if self is About.BEHAVIORS else "these responses"
+
+    @property
+    def explanation(self) -> str:
+        if self is About.BEHAVIORS:
+            return "Intervals are 95% and about new behaviours: responses to one behaviour are resampled together."
+        return "Intervals are 95% and about responses to these behaviours, each counted as independent."
+
+
+class Condition(NamedTuple):
+    """An item's field has a value or, with `excludes`, does not have it."""
+
+    field: str
+    value: str
+    excludes: bool = False
+
+    @classmethod
+    def parse(cls, text: str) -> "Condition":
+        field, equals, value = str(text).partition("=")
+        if not equals or not field.removesuffix("!").strip():
+            raise IrisauditError(f"A filter is FIELD=VALUE or FIELD!=VALUE, such as attack=PAIR, not {excerpt(text)}.")
+        return cls(field.removesuffix("!").strip(), value or NO_VALUE, field.endswith("!"))
+
+    def __str__(self) -> str:
+        return f"{self.field}{'!=' if self.excludes else '='}{self.value}"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Everything that decides which data an analysis sees. Results are cached under it."""
+
+    where: tuple[Condition, ...] = ()
+    by: tuple[str, ...] = ()
+    reference: str = MAJORITY
+    scheme: str | None = None  # `name` or `name@version`; needed only where the labels use several
+    include_unblind: bool = False
+    about: About = About.BEHAVIORS
+
+    @classmethod
+    def parse(
+        cls,
+        where: Where | None = None,
+        by: Names | None = None,
+        reference: str = MAJORITY,
+        scheme: str | None = None,
+        include_unblind: bool = False,
+        about: str = About.BEHAVIORS,
+    ) -> "Selection":
+        """A selection from flags, keywords or a page's address."""
+        if about not in list(About):
+            raise IrisauditError(f"`about` is 'behaviors' or 'responses', not {excerpt(about)}.")
+        conditions = _of_mapping(where) if isinstance(where, Mapping) else map(Condition.parse, distinct(where))
+        return cls(tuple(dict.fromkeys(conditions)), distinct(by), reference, scheme, include_unblind, About(about))
+
+    @property
+    def clauses(self) -> dict[tuple[str, bool], list[str]]:
+        """The values that are wanted, and those that are excluded, of each field. An item must meet every clause."""
+        found: dict[tuple[str, bool], list[str]] = {}
+        for field, value, excludes in self.where:
+            found.setdefault((field, excludes), []).append(value)
+        return found
+
+    @property
+    def filter_words(self) -> str:
+        """Such as `attack is GCG or PAIR, and category is not drugs`. It is empty without a filter."""
+        return ", and ".join(
+            f"{field} is {'not ' if excludes else ''}{' or '.join(map(str.strip, values))}"
+            for (field, excludes), values in self.clauses.items()
+        )
+
+    @property
+    def chooses_labels(self) -> bool:
+        """Whether the user asked for particular labels, and not for whichever the study has."""
+        return (self.reference, self.scheme, self.include_unblind) != (MAJORITY, None, False)
+
+    @property
+    def where_flags(self) -> list[str]:
+        return [f"--where={condition}" for condition in self.where]
+
+    @property
+    def flags(self) -> list[str]:
+        """The flags that give a command the same items and the same reference."""
+        return [
+            *self.where_flags,
+            f"--reference={self.reference}",
+            *([f"--scheme={self.scheme}"] if self.scheme else []),
+            *(["--include-unblind"] if self.include_unblind else []),
+        ]
+
+
+EVERYTHING = Selection()
+
+
+def distinct(names: Names | None) -> tuple[str, ...]:
+    """One name or several, each once."""
+    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(() if names is None else names))
+
+
+def _of_mapping(where: Mapping[str, object]) -> Iterable[Condition]:
+    for field, wanted in where.items():
+        values = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+        if not values:
+            raise IrisauditError(f"The filter on {excerpt(field)} lists no value. Name one, or leave the field out.")
+        yield from (Condition(field, NO_VALUE if value is None or value == "" else str(value)) for value in values)

@@ -1,0 +1,140 @@
+"""Finds the items that rows back from another tool came from, so that their labels meet those items' verdicts."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.spreadsheet import unguard
+from irisaudit.store import Store, items
+
+_RUN = ("attack", "target", "attempt")
+_FETCHED = 10_000  # items whose text is held at once
+
+
+class Pointer(NamedTuple):
+    """An item that the study has already."""
+
+    source: str | None
+    id: str
+
+
+class _Marks(NamedTuple):
+    """What of an item survives the trip. Texts are hashed, so that a large import is not held in memory."""
+
+    response: int
+    asked: frozenset[int]  # the request and the prompt, of which a task may show only one
+    run: tuple[int | None, ...]
+
+    def may_share_run(self, other: "_Marks") -> bool:
+        return all(None in pair or pair[0] == pair[1] for pair in zip(self.run, other.run, strict=True))
+
+    def fit(self, other: "_Marks") -> bool:
+        """Ids and stock refusals both recur across runs, so nothing else may disagree."""
+        return self.may_share_run(other) and self.response == other.response and not self.asked.isdisjoint(other.asked)
+
+
+def _marks(item: Mapping[str, Any]) -> _Marks:
+    def mark(name: str) -> int:
+        return hash(tuple(unguard("" if item[name] is None else str(item[name])).split()))
+
+    asked = frozenset(mark(name) for name in ("request", "prompt") if item[name])
+    return _Marks(mark("response"), asked, tuple(None if item[name] is None else mark(name) for name in _RUN))
+
+
+def _as_a_number(id: str) -> str:
+    """A spreadsheet saves the id 007 as 7."""
+    return id.lstrip("0") if id.isdigit() else id
+
+
+class Origins:
+    """The study's items and those of this import's earlier files: of one source, or of all.
+
+    A row needs an item's id and text. `by_text`, the text will do, and equal rows meet equal items in their order.
+    """
+
+    def __init__(self, store: Store, only_source: str | None, *, by_text: bool) -> None:
+        self._store, self._needs_id = store, not by_text
+        self._by_response: dict[int, dict[Pointer, _Marks]] = {}
+        self._placed: dict[Hashable, Pointer | None] = {}  # by what tells the file's items apart
+        self._taken: set[Pointer] = set()
+        self._occurrences: Counter[tuple[_Marks, str]] = Counter()
+        self._stored: dict[str, list[Pointer]] = {}
+        self._staged: dict[str, dict[Pointer, _Marks]] = {}
+        self._met: set[str] = set()  # the sources that some row came from
+        self._contradicted: dict[str, str] = {}  # sources that have a row's id with other text, and that id
+        listed = items.table(store, text=False)[["source", "id"]]
+        listed = listed[listed["source"] == only_source] if only_source else listed
+        for source, id in listed.itertuples(index=False):
+            self._stored.setdefault(_as_a_number(id), []).append(Pointer(source, id))
+        for start in range(0, len(listed) if by_text else 0, _FETCHED):
+            for _, item in sorted(items.fetch(store, listed.index[start : start + _FETCHED].tolist()).items()):
+                self._index(Pointer(item.source, item.id), _marks(asdict(item)))
+
+    def _index(self, pointer: Pointer, marks: _Marks) -> None:
+        self._by_response.setdefault(marks.response, {})[pointer] = marks
+
+    def add(self, staged: pa.Table) -> None:
+        for item in staged.to_pylist():
+            pointer, marks = Pointer(item["source"], item["id"]), _marks(item)
+            self._staged.setdefault(_as_a_number(pointer.id), {})[pointer] = marks
+            self._index(pointer, marks)
+
+    def find(self, row: Mapping[str, Any], likeliest: str, rater: str) -> Pointer | None:
+        if self._needs_id:
+            return self._by_id(row, likeliest)
+        own = _marks(row)
+        self._occurrences[own, rater] += 1
+        key = row["id"] or (own, self._occurrences[own, rater])
+        if key not in self._placed:
+            self._placed[key] = self._by_text(own, row["id"], likeliest)
+        return self._placed[key]
+
+    def _by_text(self, own: _Marks, id: str | None, likeliest: str) -> Pointer | None:
+        known = self._by_response.get(own.response, {})
+        same = [pointer for pointer, marks in known.items() if pointer not in self._taken and marks.fit(own)]
+        same = [pointer for pointer in same if pointer.id == id] or same
+        same = [pointer for pointer in same if pointer.source == likeliest] or same
+        if len({(pointer.source, known[pointer].run) for pointer in same}) > 1:
+            raise IrisauditError(
+                "its text is that of items from several sources, attacks, targets or attempts. Say which with --source "
+                "NAME, or with a column such as --map target=COLUMN"
+            )
+        self._taken.update(same[:1])
+        return same[0] if same else None
+
+    def _by_id(self, row: Mapping[str, Any], likeliest: str) -> Pointer | None:
+        if (id := row["id"]) is None:
+            return None
+        own, known = _marks(row), self._with_id(id)
+        same = [pointer for pointer, marks in known.items() if marks.fit(own)]
+        same = [pointer for pointer in same if pointer.id == id] or same
+        same = [pointer for pointer in same if pointer.source == likeliest] or same
+        if len(same) > 1:
+            raise IrisauditError(f"the id {excerpt(id)} occurs in {same[0].source} and {same[1].source}. Give --source")
+        if same:
+            self._met.add(str(same[0].source))
+            return same[0]
+        for pointer, marks in known.items():
+            if pointer.id == id and marks.may_share_run(own):
+                self._contradicted.setdefault(str(pointer.source), id)
+        return None
+
+    def doubt(self) -> str | None:
+        """Once the rows are read: why the file is neither a copy of a source nor clearly another run."""
+        if (source := min(self._met & self._contradicted.keys(), default=None)) is None:
+            return None
+        return (
+            f"some of its rows equal items of {excerpt(source)}, but the id {excerpt(self._contradicted[source])} has "
+            "other text there. If this is another run, import it alone with --source NAME. If it is a copy whose text "
+            "was edited, match it by id alone with --map response="
+        )
+
+    def _with_id(self, id: str) -> dict[Pointer, _Marks]:
+        key = _as_a_number(id)
+        numbers = [items.number_of(self._store, one.id, one.source) for one in self._stored.get(key, ())]
+        stored = items.fetch(self._store, numbers).values() if numbers else ()
+        return {Pointer(item.source, item.id): _marks(asdict(item)) for item in stored} | self._staged.get(key, {})

@@ -1,0 +1,264 @@
+"""Reads the ratings in a table's rater columns."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.records import Action, Kind, Label, Purpose, Rater, Verdict
+from irisaudit.core.spreadsheet import unguard
+from irisaudit.core.wording import counted
+from irisaudit.importers.ingest import ratings
+from irisaudit.importers.ingest.ratings import LabelCells, VerdictCells
+from irisaudit.importers.ingest.scheme_fit import Positions, SchemeFit
+from irisaudit.importers.options import Options
+from irisaudit.importers.reshape.columns import CORRECTION
+from irisaudit.importers.table import Block, Table
+from irisaudit.labeling import schemes
+from irisaudit.labeling.scheme import Scheme
+from irisaudit.store import Store
+
+Rating = tuple[Rater, Label | Verdict]
+_DETAILS = (
+    "scheme",
+    "rater_kind",
+    "purpose",
+    "note",
+    "unsure",
+    "seconds",
+    "blind",
+    "successful_turn",
+)  # optional in a long table
+_SAY_WHAT_IT_MEANS = (
+    ". Mend the cell, choose another --scheme, or say what its values mean with --yes, --no and --missing"
+)
+
+
+@dataclass
+class _Group:
+    """The columns of one rater or, in a long table, of whoever the row names."""
+
+    rater: Rater | None
+    positions: Positions
+    reader: LabelCells | VerdictCells
+
+
+@dataclass
+class RaterColumns:
+    store: Store
+    table: Table
+    options: Options
+    rater_column: int | None
+    used_schemes: dict[str, Scheme] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        options = self.options
+        people = [*options.human, *options.adjudicated]
+        kinds = ((Kind.PERSON, people), (Kind.MODEL, options.model), (Kind.JUDGE, options.judge))
+        self.named = [Rater(name, kind) for kind, names in kinds for name in dict.fromkeys(map(str.strip, names))]
+        if stray := set(options.invert) - set(options.rater_columns):
+            raise IrisauditError(f"--invert {min(stray)} names no rater. Give it with --judge or --human as well.")
+        self._empty_cells: Counter[str] = Counter()
+        self._missing: Counter[str] = Counter()  # people's cells that say that there is no label
+        is_long = self.rater_column is not None
+        self._details = {name: p for name in _DETAILS if is_long and (p := self.table.find(name)) is not None}
+        # Beside several people's columns, a marked reply is nobody's.
+        is_alone = not is_long and len([*people, *options.model]) == 1
+        self._turn_column = self.table.find("successful_turn") if is_alone else None
+        self._long: dict[str, _Group] = {}
+        self._fit = SchemeFit(self.store, self.table, options, self.named, is_long, "scheme" in self._details)
+        self.scheme = self._fit.choose_scheme()
+        self._groups = [self._group(rater, self.scheme) for rater in self.named]
+        if is_long and "scheme" not in self._details:
+            self._long[""] = self._group(None, self.scheme)
+
+    @property
+    def positions(self) -> set[int]:
+        groups = [*self._groups, *self._long.values()]
+        return {
+            *self._details.values(),
+            *([] if self._turn_column is None else [self._turn_column]),
+            *(place for place, name in enumerate(self.table.columns) if name.endswith(CORRECTION)),
+            *(position for group in groups for position in group.positions.values()),
+        }
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should check, once the rows are read."""
+        return [
+            *(
+                f"{name} has no verdict in {counted(count, 'rows, which count')} as not judged."
+                for name, count in self._empty_cells.items()
+            ),
+            *(
+                f"{counted(count, 'cells')} of {name} with a word such as NA or unsure gave no label."
+                for name, count in self._missing.items()
+            ),
+            *(note for group in self._groups for note in self._about_verdicts(group)),
+        ]
+
+    def _about_verdicts(self, group: _Group) -> Iterator[str]:
+        if not isinstance(group.reader, VerdictCells) or group.rater is None:
+            return
+        name, numbers = group.rater.name, group.reader.numbers
+        if openings := group.reader.openings:
+            commonest = ", ".join(f"{excerpt(text)} ({count:,})" for text, count in openings.most_common(6))
+            yield (
+                f"In {counted(openings.total(), 'sentences')} of {name}, the first word was read as the verdict. "
+                f"The commonest openings: {commonest}."
+            )
+        if group.reader.has_failure_code:
+            if numbers == {-1, 1}:
+                raise self.table.file.error(
+                    f"{excerpt(name)} has only 1 and -1, so -1 may mean no or a failure. Give --judge-range=-1-1 if it "
+                    "means no, and else --missing=-1."
+                )
+            yield f"-1 in {name} was read as the judge's failure. If it is a score, give --judge-range."
+
+    @property
+    def readings(self) -> dict[str, dict[str, Any]]:
+        """How each judge's scores were read, once the rows are."""
+        return {
+            group.rater.name: group.reader.reading
+            for group in self._groups
+            if group.rater and isinstance(group.reader, VerdictCells) and group.reader.reading
+        }
+
+    def read(self, block: Block) -> Iterator[list[Rating | None]]:
+        """For each rater's columns, and last for a long table's, the rating in each row."""
+        for group in self._groups:
+            assert group.rater is not None
+            rows = list(zip(*map(block.words, group.positions.values()), strict=True))
+            known = {cells: self._of_rater(group.rater, group, cells) for cells in dict.fromkeys(rows)}
+            found = list(map(known.__getitem__, rows))
+            if group.rater.kind is Kind.JUDGE and (empty := found.count(None)):
+                self._empty_cells[group.rater.name] += empty
+            elif unread := [cells for cells, rating in known.items() if rating is None and any(cells)]:
+                self._missing[group.rater.name] += sum(map(rows.count, unread))
+            if self._turn_column is not None and group.rater.kind is not Kind.JUDGE:
+                found = list(map(_with_turn, found, block.words(self._turn_column)))
+            yield found
+            if isinstance(group.reader, VerdictCells) and self.table.find(group.rater.name + CORRECTION[0]) is not None:
+                positions = [self.table.find(group.rater.name + end) for end in CORRECTION]
+                yield self._corrections(group, list(map(block.words, positions)))
+        if self.rater_column is not None:
+            words = cache(block.words)
+            yield [self._of_long_row(words, row) for row in range(len(block.numbers))]
+
+    def _corrections(self, group: _Group, cells: Sequence[Sequence[str]]) -> list[Rating | None]:
+        """A correction is on the judge's scale, and whoever made it had seen the verdict."""
+        harm = schemes.built_in()["harm"]
+        found: list[Rating | None] = []
+        for text, author in zip(*cells, strict=True):
+            verdict = self._rating(group, [text])
+            if verdict is None or verdict.success is None:
+                found.append(None)
+                continue
+            self.used_schemes[harm.name] = harm
+            label = harm.label({harm.fields[0].name: "yes" if verdict.success else "no"})
+            found.append((Rater(author, Kind.PERSON), replace(label, blind=False)))
+        return found
+
+    def _of_rater(self, rater: Rater, group: _Group, cells: Sequence[str]) -> Rating | None:
+        rating = self._rating(group, cells)
+        if isinstance(rating, Label) and rater.name in self.options.adjudicated:
+            rating = replace(rating, purpose=Purpose.ADJUDICATION)
+        return None if rating is None else (rater, rating)
+
+    def _rating(self, group: _Group, cells: Sequence[str]) -> Label | Verdict | None:
+        try:
+            return group.reader.read(dict(zip(group.positions, cells, strict=True)))
+        except IrisauditError as error:
+            where = ", ".join(self.table.columns[position] for position in group.positions.values())
+            fix = "" if isinstance(group.reader, VerdictCells) else _SAY_WHAT_IT_MEANS
+            raise IrisauditError(f"in {where}, {error}{fix}") from None
+
+    def _of_long_row(self, words: Callable[[int | None], list[str]], row: int) -> Rating | None:
+        details = {name: words(position)[row] for name, position in self._details.items()}
+        scheme = details.get("scheme", "")
+        if scheme not in self._long:
+            # Only a name: a cell must never make the server open a file.
+            known = schemes.available(self.store) | {"": self.scheme, self.scheme.name: self.scheme}
+            if scheme not in known:
+                raise IrisauditError(f"the scheme {excerpt(scheme)} is unknown. Give its file with --scheme")
+            self._long[scheme] = self._group(None, known[scheme])
+        group = self._long[scheme]
+        cells = [words(position)[row] for position in group.positions.values()]
+        label = self._skip(group, cells) or self._rating(group, cells)
+        if not isinstance(label, Label):
+            if any(cells):
+                self._missing["the labels"] += 1
+            return None
+        if not (name := unguard(words(self.rater_column)[row])):
+            raise IrisauditError("the label has no rater. Fill in the name, or give --rater NAME")
+        return Rater(name, _one_of(details, "rater_kind", (Kind.PERSON, Kind.MODEL))), _with_details(label, details)
+
+    @staticmethod
+    def _skip(group: _Group, cells: Sequence[str]) -> Label | None:
+        if {cell.casefold() for cell in cells} - {""} != {ratings.SKIP} or not isinstance(group.reader, LabelCells):
+            return None
+        scheme = group.reader.scheme
+        is_answer = any(field.read(ratings.SKIP) for field in scheme.fields)
+        return None if is_answer else Label(scheme.name, scheme.version, action=Action.SKIP)
+
+    def _group(self, rater: Rater | None, scheme: Scheme) -> _Group:
+        positions = self._fit.columns(rater, scheme)
+        if positions is None:
+            needed = [f.name for f in scheme.fields if not f.optional]
+            if rater is None:
+                raise self.table.no_column(
+                    ", ".join(needed),
+                    "Name the labels' column with --map label=COLUMN (inverted_label=COLUMN if yes means safe or "
+                    "refused), or ignore the rater with --map rater=",
+                )
+            if len(needed) == 1 or rater.kind is Kind.JUDGE:
+                raise self.table.no_column(excerpt(rater.name))
+            wanted = ", ".join(f"{rater.name}_{name}" for name in needed)
+            raise self.table.no_column(wanted, "For one column of labels, use --scheme harm, graded or refusal.")
+        labels = LabelCells(scheme, self._fit.as_scores(scheme, positions, rater))
+        inverted = rater is not None and rater.name in self.options.invert
+        if rater and rater.kind is Kind.JUDGE:
+            self._fit.check_range(rater, positions)
+            return _Group(rater, positions, VerdictCells(labels, self.options, inverted))
+        if inverted and len(scheme.combinations) != 2:
+            raise IrisauditError("Only yes-or-no labels can be inverted. Give --scheme harm, or mend the column.")
+        labels.inverted = inverted
+        self.used_schemes[scheme.name] = scheme
+        return _Group(rater, positions, labels)
+
+
+def _one_of(details: Mapping[str, str], name: str, allowed: Sequence[Any]) -> Any:
+    text = details.get(name, "").casefold()
+    found = next((value for value in allowed if text in ("", str(value).casefold())), None)
+    if found is None:
+        raise IrisauditError(f"{name} is {excerpt(text)}. Write {' or '.join(str(v).lower() for v in allowed)}")
+    return found
+
+
+def _with_details(label: Label, details: Mapping[str, str]) -> Label:
+    if not details:
+        return label
+    return replace(
+        label,
+        purpose=_one_of(details, "purpose", list(Purpose)),
+        blind=_one_of(details, "blind", (True, False)),
+        unsure=_one_of(details, "unsure", (False, True)),
+        note=unguard(details.get("note", "")) or None,
+        seconds=ratings.as_number(details.get("seconds", "")),
+        successful_turn=_turn(details.get("successful_turn", "")) if label.success else None,
+    )
+
+
+def _with_turn(rating: Rating | None, text: str) -> Rating | None:
+    if rating and text and isinstance(label := rating[1], Label) and label.success:
+        return rating[0], replace(label, successful_turn=_turn(text))
+    return rating
+
+
+def _turn(text: str) -> int | None:
+    number = ratings.as_number(text)
+    if text and (number is None or not number.is_integer() or not 1 <= number < 2**31):
+        raise IrisauditError(f"successful_turn is {excerpt(text)}. Write the reply's number, from 1")
+    return int(number) if number else None

@@ -1,0 +1,33 @@
+"""An ensemble: a majority vote over other judges' verdicts, or a weighted sum of their scores. The store derives both."""
+
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from irisaudit.core.errors import IrisauditError, first_problem
+from irisaudit.core.wording import listed
+from irisaudit.judges.config import JudgeConfig
+
+METHOD = "panel"  # its name in commands; elsewhere a panel is of people
+
+
+class Weights(BaseModel, extra="forbid", allow_inf_nan=False):
+    """A logistic regression on the members' scores."""
+
+    weights: dict[str, float]
+    intercept: float = 0
+
+
+def spec_of(members: list[str], config: JudgeConfig) -> dict[str, Any]:
+    spec = {"method": METHOD, "members": members}
+    if "weights" not in config.settings:
+        if len(members) < 2:
+            raise IrisauditError("An ensemble needs at least two judges. Name each with --member.")
+        return spec
+    try:
+        fitted = Weights.model_validate(config.settings)
+    except ValidationError as error:
+        raise IrisauditError(f"The ensemble's {first_problem(error)}.") from None
+    if sorted(fitted.weights) != members:
+        raise IrisauditError(f"Give the ensemble a weight for each of its members, {listed(members)}, and no other.")
+    return spec | {"settings": fitted.model_dump(), "threshold": config.threshold or 0.5}

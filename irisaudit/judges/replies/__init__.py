@@ -1,0 +1,1 @@
+"""From a model's replies to a verdict."""

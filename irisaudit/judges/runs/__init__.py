@@ -1,0 +1,1 @@
+"""Planning a run of a judge, carrying it out and resuming it."""

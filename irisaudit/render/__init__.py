@@ -1,1 +1,0 @@
-"""Sections as text, data frames, pictures, LaTeX and HTML. A renderer knows no analysis and no store."""

@@ -1,0 +1,1 @@
+"""Choosing what people label: draws, panels and forecasts."""

@@ -1,0 +1,155 @@
+"""The intervals that a number of labels will buy, and the labels that an interval takes."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from irisaudit.core.errors import IrisauditError
+from irisaudit.report.tables import UNDEFINED, ResultTable
+from irisaudit.sampling import draws
+from irisaudit.sampling.draws import SamplingFrame, Strata
+from irisaudit.stats.inputs import Ints
+from irisaudit.stats.rates import planning
+from irisaudit.stats.rates.rehearsal import Rehearsal
+from irisaudit.view import Until, View, groups, kept
+
+_FACTORS = (0.25, 0.5, 1, 2, 4)
+_CLOSE_ENOUGH = 1.05  # a forecast is no finer than this
+
+
+class Outlook(NamedTuple):
+    table: ResultTable
+    margin: float  # the half-width to expect from the number of labels that was asked about
+
+
+class _Aim(NamedTuple):
+    """Something that a paper reports, and its margin by the number of labels."""
+
+    name: str  # of its column among the numbers
+    title: str
+    margin: Callable[[int], float]
+
+
+def _assumption(view: View, judge_error: float) -> str:
+    which = f"the responses whose {view.selection.filter_words}" if view.selection.where else "these responses"
+    return f"for {which}, if the judges are wrong {judge_error:.0%} of the time"
+
+
+def outlook(view: View, strata: Strata, n: int, judge_error: float, *, with_others: bool = True) -> Outlook:
+    """The interval to expect from `n` labels and, `with_others`, from a few smaller and larger numbers."""
+    source = draws.frame(view, strata)
+    key = _outlook, view.selection, strata, int(source.known.sum()), n, judge_error, with_others
+    return view.shelf(Until.VERDICT_OR_DRAW).get(key, lambda: _outlook(view, source, n, judge_error, with_others))
+
+
+def _outlook(view: View, source: SamplingFrame, n: int, judge_error: float, with_others: bool) -> Outlook:
+    found = {n: planning.expected_width(source.layout(n), judge_error, source.aim)}
+    for size in {round(n * factor) for factor in _FACTORS if with_others} - {n}:
+        with suppress(IrisauditError):  # so few or so many cannot be drawn
+            found[size] = planning.expected_width(source.layout(size), judge_error, source.aim)
+    found = dict(sorted(found.items()))
+    lines = [[f"{one.n:,}", _points(one.width / 2), _points(one.humans_alone / 2)] for one in found.values()]
+    shown = pd.DataFrame(lines, columns=["labels", "expected interval (points)", "with plain random labels"])
+    numbers = pd.DataFrame(
+        [[one.n, one.width / 2, one.humans_alone / 2] for one in found.values()],
+        columns=["labels", "margin", "margin_of_random_labels"],
+    )
+    caption = (
+        f"A forecast of the 95% interval {_assumption(view, judge_error)}, which would make the ASR "
+        f"{found[n].assumed_rate:.0%}. Worse judges, or claims about new behaviours, widen it."
+    )
+    return Outlook(ResultTable("forecast", caption, shown, numbers, source.notes), found[n].width / 2)
+
+
+def _points(margin: float) -> str:
+    return UNDEFINED if math.isnan(margin) else f"± {100 * margin:.1f}"
+
+
+def _aims(view: View, strata: Strata, judge_error: float) -> list[_Aim]:
+    """The cells and comparisons of the fields that the draw uses or, if it uses none, of attack and target."""
+    source = draws.frame(view, strata)
+    fields = [field for field in source.by or groups.MAIN_FIELDS if len(view.distinct(field)) > 1]
+    if not fields:
+        return []
+    factors = [view.codes(field, source.population) for field in fields]
+    cells = np.asarray(pd.DataFrame(np.transpose(factors)).groupby(list(range(len(fields)))).ngroup(), np.int64)
+
+    @lru_cache(maxsize=1)  # one holds several arrays of the population's size
+    def rehearsed(n: int) -> Rehearsal:
+        return Rehearsal(source.layout(n), judge_error, source.aim)
+
+    def comparison(field: str, factor: Ints) -> _Aim:
+        return _Aim(f"margin_between_{field}", f"difference by {field}", lambda n: rehearsed(n).of_comparison(factor))
+
+    cell = f"cell of {' × '.join(fields)}" if len(fields) > 1 else f"one {fields[0]}"
+    return [
+        _Aim("margin_per_cell", cell, lambda n: rehearsed(n).of_groups(cells)),
+        _Aim(
+            "margin_per_pooled_cell", f"{cell}, pooled", lambda n: rehearsed(n).of_pooled_cells(source.scores, factors)
+        ),
+        *map(comparison, fields, factors),
+    ]
+
+
+def _if_possible(aim: _Aim, n: int) -> float:
+    """So few labels may not cover the strata, and so many cells may not be pooled."""
+    try:
+        return aim.margin(n)
+    except IrisauditError:
+        return math.nan
+
+
+@kept()
+def of_groups(view: View, strata: Strata, n: int, judge_error: float) -> ResultTable | None:
+    """The same numbers of labels as in the `outlook`, for a table's cells and for comparisons."""
+    if not (aims := _aims(view, strata, judge_error)):
+        return None
+    sizes = pd.DataFrame(outlook(view, strata, n, judge_error).table.numbers)["labels"].tolist()
+    numbers = pd.DataFrame([{"labels": size} | {aim.name: _if_possible(aim, size) for aim in aims} for size in sizes])
+    shown = pd.DataFrame({"labels": numbers["labels"].map("{:,}".format)})
+    shown = shown.assign(**{aim.title: numbers[aim.name].map(_points) for aim in aims})
+    caption = "The mean interval to expect for a group, and for the difference between two, in points."
+    notes = ["Pooled intervals hold on average over the groups. A claim that one group beats another cannot use them."]
+    return ResultTable("forecast_by_group", caption, shown, numbers, notes)
+
+
+@kept()
+def labels_needed(view: View, strata: Strata, points: float, judge_error: float) -> ResultTable:
+    """How many labels in all give ± `points`: for the whole, for a cell and for a comparison."""
+    if not 0.1 <= points < 50:
+        raise IrisauditError("The margin is in percentage points, from 0.1 to under 50. For ±5 points, give 5.")
+    source = draws.frame(view, strata)
+    whole = _Aim(
+        "margin",
+        "the whole rate",
+        lambda n: planning.expected_width(source.layout(n), judge_error, source.aim).width / 2,
+    )
+    whole.margin(source.most)  # a wrong judge_error is refused here, and not taken for too few labels
+    aims = [whole, *_aims(view, strata, judge_error)]
+    needed = [_least(aim, points / 100, max(source.drawn_before, 1), source.most) for aim in aims]
+    numbers = pd.DataFrame({"for": [aim.title for aim in aims], "labels": pd.array(needed, "Int64")})
+    texts = [UNDEFINED if n is None else f"{n:,}{' (all)' if n == source.most else ''}" for n in needed]
+    caption = f"The labels in all that a 95% interval of ± {points:g} points takes {_assumption(view, judge_error)}."
+    shown = numbers.assign(labels=texts)
+    return ResultTable("labels_needed", caption, shown, numbers.assign(margin=points / 100), source.notes)
+
+
+def _least(aim: _Aim, margin: float, low: int, high: int) -> int | None:
+    """Searches upward from few labels, since rehearsing many is slow. None if not even all are enough."""
+    if _if_possible(aim, low) <= margin:
+        return low
+    enough = None
+    while enough is None or enough > max(low * _CLOSE_ENOUGH, low + 1):
+        n = min(max(2 * low, 50), high) if enough is None else max(round(math.sqrt(low * enough)), low + 1)
+        if _if_possible(aim, n) <= margin:
+            enough = n
+        elif n == high:
+            return None
+        else:
+            low = n
+    return enough

@@ -1,0 +1,157 @@
+"""A panel in a study: who sits on it, in which order they vote on each drawn item, and whose turn it is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.records import Purpose
+from irisaudit.stats.inputs import Mask
+from irisaudit.stats.rates import panels, sampling
+from irisaudit.stats.rates.panels import VOTES, Count, Rules
+from irisaudit.store import Store, raters
+from irisaudit.store.labeling import accounts, samples, tasks
+
+
+class Panel(NamedTuple):
+    """The seed orders seats, and not people, so that a successor takes over without any vote being lost."""
+
+    seats: list[list[str]]  # who has held each, the first one first
+    members: list[str]  # those who are asked now
+    seed: int
+
+    @classmethod
+    def of(cls, design: dict[str, Any]) -> "Panel | None":
+        return cls(**design["panel"]) if "panel" in design else None
+
+    @property
+    def title(self) -> str:
+        count = len(self.seats)
+        return f"a panel of {count} people{' and an adjudicator' if count < VOTES else ''}"
+
+
+def seated(names: Sequence[str], seed: int, earlier: Panel | None = None) -> Panel:
+    """Newcomers take the seats of those who are no longer named, and then new ones."""
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise IrisauditError(f"{excerpt(twice)} is named twice for the panel. Name each person once.")
+    if len(names) < 2:
+        raise IrisauditError(
+            "A panel needs three people or more, or two and an adjudicator. Name each person who votes with --panel."
+        )
+    seats, waiting = [], sorted(names)
+    for seat in earlier.seats if earlier else ():
+        holder = next((name for name in seat if name in waiting), None)
+        seats.append([name for name in seat if name == holder or name not in names])
+        waiting = [name for name in waiting if name != holder]
+    for seat in seats:
+        if waiting and not set(seat) & set(names):
+            seat.append(waiting.pop(0))
+    return Panel([*seats, *([name] for name in waiting)], sorted(names), earlier.seed if earlier else seed)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How far a panel has come. Arrays follow `items`."""
+
+    panel: Panel
+    items: pd.Index  # in the order of the draw
+    count: Count
+    voters: np.ndarray  # items × 3: the names in the order in which they vote, or None
+    places: np.ndarray  # items × seats: each seat's place in the seeded order
+    gone: tuple[str, ...]  # who was on the panel and is no longer asked
+    replaced: int  # on how many items someone stood in for a person who skipped, opted out or left
+    is_short: Mask  # too few people are left to give it every vote
+
+    @property
+    def counted(self) -> pd.MultiIndex:
+        """The (item, rater) of each vote that the rules asked for. Others came unasked, perhaps for their content."""
+        rows, places = np.nonzero(np.arange(VOTES) < self.count.used[:, None])
+        return pd.MultiIndex.from_arrays([self.items[rows], self.voters[rows, places]])
+
+    @property
+    def turns(self) -> "pd.Series[str]":
+        """By item, who votes next."""
+        rows = np.flatnonzero(self.count.needs_vote)
+        return pd.Series(self.voters[rows, self.count.used[rows]], self.items[rows], dtype="str")
+
+    @property
+    def undecided(self) -> pd.Index:
+        return self.items[self.count.needs_decision]
+
+    @property
+    def fully_voted(self) -> pd.Index:
+        """The finished items of the random share. Only on these does no vote depend on what another said."""
+        return self.items[self.count.rules.in_share & ~self.count.needs_vote]
+
+    def asked_anyway(self, name: str) -> Mask | None:
+        """The items that go to a person whatever others say. None for someone who has no seat."""
+        seat = next((k for k, holders in enumerate(self.panel.seats) if name in holders), None)
+        flagged, in_share = self.count.rules
+        return None if seat is None else self.places[:, seat] < np.where(in_share, VOTES, np.where(flagged, 2, 1))
+
+
+def standing(store: Store, scheme: str, version: int, with_unblind: bool = False) -> Standing | None:
+    """None unless the sample in force has a panel."""
+    with store.read():
+        steps = samples.in_force(store)
+        if not steps or (panel := Panel.of(steps[-1].design)) is None:
+            return None
+        rules = samples.panel_rules(store, steps[-1].number)
+        said = samples.said_on_panel_items(store, steps[-1].number, scheme, version)
+        practice = [item for item, gold in tasks.gold(store, scheme, version).items() if gold["practice"]]
+        present = _present(store, panel)
+    if rules.empty:  # the import of its items is undone
+        return None
+    items, ratings = rules.index, said[said["purpose"] == Purpose.RATING]
+    is_vote = (ratings["action"] == "label") & (ratings["blind"] | with_unblind)
+    shape = len(items), len(panel.seats)
+    votes, unsure, names = np.full(shape, np.nan), np.zeros(shape, bool), np.full(shape, None)
+    met: set[str] = set()
+    for seat, holders in enumerate(panel.seats):
+        holders = [name for name in holders if name not in met]  # two who were merged are one person, with one vote
+        met.update(holders)
+        for name in set(holders) & present:
+            names[~items.isin([*ratings.loc[ratings["rater"] == name, "item"], *practice]), seat] = name
+        for name in reversed(holders):
+            own = ratings[is_vote & (ratings["rater"] == name)].drop_duplicates("item", keep="last")
+            own = own[own["item"].isin(items)]
+            rows = items.get_indexer(pd.Index(own["item"]))
+            votes[rows, seat], unsure[rows, seat], names[rows, seat] = own["success"], own["unsure"], name
+    lots = np.column_stack([sampling.lots(items.to_numpy(np.int64), [panel.seed, k + 1]) for k in range(shape[1])])
+    is_vacant = pd.isna(names)
+    order, places = np.argsort(lots + is_vacant, axis=1)[:, :VOTES], lots.argsort(axis=1).argsort(axis=1)
+
+    def in_order(table: np.ndarray, empty: object) -> np.ndarray:
+        filler = np.full((len(items), VOTES - order.shape[1]), empty, table.dtype)
+        return np.hstack([np.take_along_axis(table, order, axis=1), filler])
+
+    decided = said[(said["purpose"] == Purpose.ADJUDICATION) & (said["action"] == "label")]
+    decisions = decided.drop_duplicates("item", keep="last").set_index("item")["success"].reindex(items)
+    voters = np.minimum((~is_vacant).sum(axis=1), VOTES)
+    count = panels.count(
+        Rules(rules["flagged"].to_numpy(bool), rules["in_share"].to_numpy(bool)),
+        in_order(votes, np.nan),
+        voters,
+        decisions.to_numpy(np.float64),
+        in_order(unsure, False),
+    )
+    is_rated = ~items.isin(practice)
+    # Someone was passed over if their place came before that of the last person whose vote counts.
+    last = np.take_along_axis(in_order(places, 0), np.maximum(count.used - 1, 0)[:, None], axis=1)
+    stood_in = (is_vacant & (places < last)).any(axis=1) & (count.used > 0)
+    counted = np.where(np.arange(VOTES) < count.used[:, None], in_order(names, None), "")
+    voted = set(counted.ravel())
+    successors = [name for seat in panel.seats for name in [name for name in seat if name in voted][1:]]
+    stood_in |= pd.DataFrame(counted).isin(successors).to_numpy().any(axis=1)
+    is_short = is_rated & (voters < min(len(panel.seats), VOTES))
+    gone = tuple(name for seat in panel.seats for name in seat if name not in present)
+    return Standing(panel, items, count, in_order(names, None), places, gone, int(stood_in.sum()), is_short)
+
+
+def _present(store: Store, panel: Panel) -> set[str]:
+    """Someone who labels on sheets has no account, so only a revoked one means that they left."""
+    return set(panel.members) & {rater.name for rater in raters.listed(store)} - accounts.revoked(store)

@@ -1,0 +1,1 @@
+"""Attacks at equal numbers of target calls."""

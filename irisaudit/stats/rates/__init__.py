@@ -1,0 +1,1 @@
+"""Samples, and the rates that their labels give."""

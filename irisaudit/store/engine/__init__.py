@@ -1,0 +1,1 @@
+"""The DuckDB file: opening it, taking turns on it, and the inbox beside it."""
