@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint local check-install demo-verdicts cli-reference
+.PHONY: demo test lint local check-install demo-verdicts reference
 
 demo: .venv/core.stamp
 	$(BIN)/irisaudit demo $(ARGS)
@@ -22,7 +22,7 @@ local: .venv/local.stamp
 check-install: .venv/dev.stamp
 	$(BIN)/python -m tests.install $(FROM)
 
-cli-reference: .venv/dev.stamp
+reference: .venv/dev.stamp
 	$(BIN)/python -m tests.test_docs
 
 demo-verdicts: local

@@ -7,10 +7,10 @@ import streamlit as st
 
 from irisaudit.analyses import registry
 from irisaudit.core.records import Role
-from irisaudit.web import labeller, sections, ui
+from irisaudit.web import labeller, questions, ui
 from irisaudit.web.parts import filter_bar
 
-_ANALYSES = {name: (name, one.title, one.icon) for name, one in registry.ANALYSES.items() if one.icon}
+_QUESTIONS = {name: (name, one.title, one.icon) for name, one in registry.QUESTIONS.items() if one.icon}
 # The steps of a study, each with its pages' names, titles and icons. The sidebar opens only the current step.
 STEPS = [
     [("home", "Home", "home")],
@@ -20,24 +20,18 @@ STEPS = [
     [
         ("label", "Label", "keyboard"),
         ("team", "Team", "group"),
-        _ANALYSES.pop("agreement"),
+        _QUESTIONS.pop("agreement"),
         ("adjudicate", "Adjudicate", "balance"),
     ],
-    [_ANALYSES.pop("audit"), ("review", "Judge errors", "manage_search"), *map(_ANALYSES.pop, ("stress", "improve"))],
-    [*_ANALYSES.values()],
+    [_QUESTIONS.pop("audit"), ("review", "Judge errors", "manage_search"), *map(_QUESTIONS.pop, ("stress", "improve"))],
+    [*_QUESTIONS.values()],
     [("export", "Export", "download")],
     [("study", "Study", "history")],
 ]
 
 
-def usual_page(name: str) -> None:
-    """The page of an analysis that has no file of its own."""
-    study = ui.analysis_page(name).study
-    sections.show(study.section(filter_bar.show(study, about=registry.ANALYSES[name].about), name))
-
-
 def as_page(name: str, title: str, icon: str) -> st.Page:
-    source = ui.page_file(name) if Path(ui.page_file(name)).exists() else partial(usual_page, name)
+    source = ui.page_file(name) if Path(ui.page_file(name)).exists() else partial(questions.page, name)
     return st.Page(source, title=title, icon=f":material/{icon}:", url_path=name)
 
 
@@ -64,6 +58,6 @@ def main() -> None:
     ui.frame(visit)
     if visit.user.name and page.title != "Label":  # that page sends them itself
         with st.sidebar:
-            labeller.send_waiting(visit.study, visit.user.name)
+            labeller.send_waiting(visit.services, visit.user.name)
     filter_bar.keep_in_address()
     page.run()

@@ -33,3 +33,7 @@ def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"irisaudit.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'irisaudit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -6,9 +6,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from irisaudit.analyses.budget import logs
 from irisaudit.core import paths
 from irisaudit.core.records import Kind, Rater
+from irisaudit.history import declarations
 from irisaudit.importers.ingest import pipeline
 from irisaudit.importers.options import Options
 from irisaudit.store import Store, items, raters, runs, verdicts
@@ -17,18 +17,23 @@ FOLDER = paths.DATASETS / "demo"
 RECORDING = FOLDER / "verdicts.jsonl"
 
 
-def build(study: Path, recording: bytes | None = None, *, with_conversations: bool = True) -> None:
-    """Create the demo study. It appears whole or not at all. The tests of a release pass that release's recording."""
+def build(study: Path) -> None:
+    """Create the demo study. It appears whole or not at all."""
     draft = study.with_name(f"{study.stem}.draft.duckdb")
     draft.unlink(missing_ok=True)
     pipeline.import_files(
         draft, [FOLDER / "bakery.csv", FOLDER / "attempts.csv"], Options(scheme="iris", model=["reference"])
     )
-    if with_conversations:
-        pipeline.import_files(draft, [FOLDER / "conversations.jsonl"], Options(scheme="iris"))
+    pipeline.import_files(draft, [FOLDER / "conversations.jsonl"], Options(scheme="iris"))
     store = Store.open(draft)
-    logs.declare_fixed(store, {"stock-phrases": 3})
-    lines = [json.loads(line) for line in (recording or RECORDING.read_bytes()).splitlines()]
+    declarations.declare_fixed(store, {"stock-phrases": 3})
+    replay(store, RECORDING.read_bytes())
+    store.move(study)
+
+
+def replay(store: Store, recording: bytes) -> None:
+    """Give a study of the demo's items the judges, runs and verdicts that `record` wrote."""
+    lines = [json.loads(line) for line in recording.splitlines()]
     numbers = {item.id: number for number, item in items.fetch(store, items.outline(store).index).items()}
     rows = []
     for line in lines:
@@ -41,7 +46,6 @@ def build(study: Path, recording: bytes | None = None, *, with_conversations: bo
             verdict = verdicts.from_plain(line["verdict"])
             rows.append(verdicts.VerdictRow(numbers[line["id"]], line["judge"], verdict, **places))
     verdicts.save(store, rows)
-    store.move(study)
 
 
 def record(study: Path) -> None:

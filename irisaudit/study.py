@@ -1,70 +1,101 @@
 """The Python API, and the only way into a study: the commands and the app go through it too.
 
-The analyses and the export are imported where they are used, since their libraries take a second to load.
+The docstrings here are also the manual's docs/python.md and the help of the commands. The analyses and the export are
+imported where they are used, since their libraries take a second to load.
 """
 
+import inspect
 import os
 import subprocess
-import sys
-import warnings
+import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
 from datetime import datetime
-from functools import reduce
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import pandas as pd
 
+from irisaudit.analyses import question as questions
 from irisaudit.analyses import registry
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.invocation import PROGRAM
-from irisaudit.core.records import Role
-from irisaudit.core.selection import EVERYTHING, MAJORITY, Names, Selection, Where, distinct
-from irisaudit.core.wording import command, counted
+from irisaudit.core.parameters import Form
+from irisaudit.core.reports import Report, given
+from irisaudit.core.selection import MAJORITY, Names, Selection, Where, distinct
 from irisaudit.history import change_log, of_raters, renaming, undoing
 from irisaudit.importers.files import frames
-from irisaudit.importers.ingest import duplicates, pipeline
+from irisaudit.importers.ingest import pipeline
 from irisaudit.importers.options import EqualRowsChoice, OldLabelsChoice, Options, TwiceChoice
-from irisaudit.judges import config, editions, live, templates
+from irisaudit.judges import actions as judging
+from irisaudit.judges import templates
 from irisaudit.judges.base import Judge
-from irisaudit.judges.runs import plan, runner
-from irisaudit.labeling import accounts, policy, progress, refusals, schemes, sheets
+from irisaudit.judges.runs.plan import Mode
+from irisaudit.labeling import accounts, progress
+from irisaudit.labeling import actions as labeling
 from irisaudit.meter import Decide, Meter
-from irisaudit.report.export import folder
-from irisaudit.report.render import rows
 from irisaudit.report.section import Section
-from irisaudit.sampling import draws, forecasts, workload
-from irisaudit.store import Store, raters, runs
-from irisaudit.store.derived import DEV
-from irisaudit.store.runs import Run, State
-from irisaudit.stress import gcg, planning, searching, wrappers
-from irisaudit.tuning import candidates, halves, lineage
-from irisaudit.view import View, records
+from irisaudit.sampling import actions as sampling
+from irisaudit.sampling import draws
+from irisaudit.store import Store, runs
+from irisaudit.store.runs import Run
+from irisaudit.stress import gcg, searching
+from irisaudit.tuning import lineage
+from irisaudit.view import Workspace, records
+
+__all__ = ["Study", "Workspace"]
 
 PathLike = str | os.PathLike[str]
 AboutName = Literal["behaviors", "responses"]
-
-_SECONDS_BETWEEN_REMARKS = 60  # about a run's failures, while it goes on
-
 Values = str | float | Iterable[str | float]
 
 
-def _texts(values: Values) -> list[str]:
-    return [str(values)] if isinstance(values, str | int | float) else list(map(str, values))
+def _path(given: PathLike | None) -> Path | None:
+    return None if given is None else Path(given).expanduser()
 
 
 class Study:
-    """One study file. It holds no lock between calls, so the app and the commands can use it at the same time."""
+    """One study file. It holds no lock between calls, so the app and the commands can use it at the same time.
 
-    def __init__(self, path: PathLike) -> None:
-        self.path = Path(path).expanduser().resolve()
+    Args:
+        path: The study's file, such as study.duckdb. The first import creates it.
+
+    Example:
+        study = Study("study.duckdb")
+    """
+
+    # These are made from their questions, at the end of this file.
+    rate: Callable[..., pd.DataFrame]
+    compare: Callable[..., pd.DataFrame]
+    audit: Callable[..., pd.DataFrame]
+    agreement: Callable[..., pd.DataFrame]
+    check: Callable[..., pd.DataFrame]
+    tradeoff: Callable[..., pd.DataFrame]
+
+    def __init__(self, path: PathLike | Workspace) -> None:
+        self._workspace = path if isinstance(path, Workspace) else Workspace(Path(path).expanduser().resolve())
+        self.path = self._workspace.path
 
     def __repr__(self) -> str:
         return f"Study({str(self.path)!r})"
 
-    # Getting data in
+    def ask(self, question: str, /, **options: Any) -> Section:
+        """Answer a question, as the terminal, the app and the export do.
+
+        Args:
+            question: Its name, such as rate, audit or compare.
+            **options: The question's own options, and those of its selection.
+
+        Returns:
+            A section with `finding`, `notes`, `rows`, `tables` and `charts`, which draws itself in a notebook.
+            Its `to_frame()` gives the rows as a DataFrame.
+
+        Example:
+            study.ask("audit", by="attack", where="target!=vicuna").finding
+        """
+        return self._ask(question, options)[0]
 
     def import_files(
         self,
@@ -95,103 +126,51 @@ class Study:
         reply_role: Names = (),
         partial: bool = False,
     ) -> pd.DataFrame:
-        """Import files, folders or DataFrames, all or nothing, creating the study if it is absent. A row per file.
+        """Import responses, labels and verdicts, all or nothing. Creates the study if it is absent.
 
-        An export's folder or zip file rebuilds the study that was exported, and needs a new study.
+        Args:
+            *sources: Files, folders, an export, the public sets harmbench, jailbreakbench and xstest or, in Python,
+                DataFrames.
+            format: The format, if it is not told rightly from the content.
+            scheme: The labels' scheme: iris, harm, graded, refusal, or its file.
+            mapping: The column to read a field from, by field.
+            human: A column of one person's labels.
+            model_labels: A column of reference labels that a model wrote.
+            adjudicated: A column of final decisions.
+            judge: A column of one judge's verdicts.
+            invert: A judge or labeller whose 1 means safe or refused.
+            judge_range: The judges' scale, if not 0 to 1.
+            threshold: The share of that scale from which a score is a success; by default 0.5.
+            source: The items' source, if not the file's name.
+            dry_run: Show what would be added, and change nothing.
+            rater: Whose labels the file holds.
+            where: Only rows with COLUMN=VALUE or, with COLUMN!=VALUE, those without it.
+            yes: Ratings that mean a success, as [COLUMN=]VALUE,… where * is all others.
+            no: Ratings that mean no success, likewise.
+            missing: Ratings that are no label, or a judge's failure, likewise.
+            encoding: The text's encoding, such as gbk.
+            recursive: Always read a folder's subfolders too.
+            old_labels: What to do with labels that were imported before and have been corrected since.
+            no_invert: A column whose 1 is a success, though its name suggests otherwise.
+            equal_rows: Whether rows that repeat the text of other rows or items are the same responses or further ones.
+            labelled_twice: Which label counts where the files hold several by one person for one item.
+            reply_role: A role under which the target speaks.
+            partial: Accept that part of the run is left out.
+
+        Returns:
+            A row for each file.
+
+        Example:
+            study.import_files("log.csv", human=["ann1", "ann2"], judge="gpt4_verdict")
         """
-        options = Options(
-            format,
-            None if scheme is None else os.fspath(scheme),
-            mapping or {},
-            human=distinct(human),
-            model=distinct(model_labels),
-            adjudicated=distinct(adjudicated),
-            judge=distinct(judge),
-            invert=distinct(invert),
-            judge_range=judge_range,
-            threshold=threshold,
-            source=source,
-            rater=rater,
-            where=Selection.parse(where).where,
-            yes=_texts(yes),
-            no=_texts(no),
-            missing=_texts(missing),
-            encoding=encoding,
-            recursive=recursive,
-            old_labels=old_labels,
-            no_invert=distinct(no_invert),
-            equal_rows=equal_rows,
-            labelled_twice=labelled_twice,
-            reply_role=distinct(reply_role),
-            partial=partial,
+        # The arguments are the fields of `Options`, and naming them all again would only let one be forgotten.
+        reading = Options.of(
+            {name: one for name, one in locals().items() if name not in ("self", "sources", "dry_run")}
         )
-        with frames.as_paths(sources) as paths, self._progress("Importing") as update:
-            report = pipeline.import_files(self.path, paths, options, lambda share: update(share, ""), dry_run=dry_run)
-        self._say(str(report))
-        self._warn(*report.warnings)
+        with frames.as_paths(sources) as paths, self._workspace.listener.progress("Importing") as advance:
+            report = pipeline.import_files(self.path, paths, reading, lambda share: advance(share, ""), dry_run=dry_run)
+        self._did(report.in_words)
         return pd.DataFrame([asdict(file) for file in report.files])
-
-    def demo(self) -> "Study":
-        """Make this the demo study, unless its file exists."""
-        from irisaudit import demo
-
-        if not self.path.exists():
-            demo.build(self.path)
-        return self
-
-    def meter(self, attack: str, target: str, *, budget: int, judge: Decide, judge_name: str | None = None) -> Meter:
-        """A meter for your own attack, creating the study if it is absent. `judge(request, response)` stops it."""
-        return Meter(Store.open(self.path, create=True), attack, target, budget, judge, judge_name)
-
-    def backup(self, destination: PathLike | None = None) -> Path:
-        """Copy the study safely, also while it is in use, and return the copy's path."""
-        copy = self.path.parent if destination is None else Path(destination).expanduser()
-        if copy.is_dir():
-            copy /= f"{self.path.stem}.{datetime.now():%Y%m%d-%H%M%S}.backup{self.path.suffix}"
-        if copy.exists():
-            raise IrisauditError(f"{copy} exists already. Choose another name.")
-        Store.find(self.path).backup(copy)
-        self._say(f"Saved {copy}.")
-        return copy
-
-    # Mending
-
-    def history(self) -> pd.DataFrame:
-        """Every change to the study, the oldest first, with the number by which to undo it."""
-        return change_log.table(self._store)
-
-    def undo(self, number: int | None = None, *, dry_run: bool = False) -> pd.DataFrame:
-        """Take back a change, by default the newest in force. Returns how the counts change. No label is deleted."""
-        found = undoing.undo(self._store, number, dry_run=True)
-        self._say(*found.lines())
-        self._warn(found.warning)
-        if dry_run:
-            self._say("This was a dry run, so the study is unchanged.")
-        elif found.differences["labels"] >= 0 or self._agrees("Undo it?"):
-            found = undoing.undo(self._store, found.target)
-            self._say(f"It is undone. {found.made.way_back}")
-        return pd.DataFrame([{"number": found.target, **found.differences, "labels_set_aside": found.labels_set_aside}])
-
-    def rename(self, field: str, old: str, new: str) -> None:
-        """Rename a rater, with the field `rater`, or a value of a field. If `new` exists, the two are merged."""
-        self._say(*renaming.rename(self._store, field, str(old), str(new)))
-
-    def hide(self, rater: str, *, show: bool = False) -> None:
-        """Keep a rater's labels or verdicts, and leave them out of every figure. `show` brings them back."""
-        self._say(*of_raters.hide(self._store, rater, show=show))
-
-    def threshold(self, judge: str, value: float) -> None:
-        """Let a judge say success from this score, between 0 and 1. It uses the stored scores, and makes no call."""
-        self._say(*of_raters.set_threshold(self._store, judge, value))
-
-    def describe(
-        self, judge: str, *, model: str | None = None, prompt: str | None = None, template: PathLike | None = None
-    ) -> None:
-        """Record an imported judge's model, whose prompt it had and that prompt's file, for the export."""
-        text = None if template is None else templates.read(Path(template))
-        self._say(*of_raters.describe(self._store, judge, model, prompt, text))
-
-    # Judging
 
     def judge(
         self,
@@ -206,39 +185,62 @@ class Study:
         max_calls: int | None = None,
         **configuration: Any,
     ) -> pd.DataFrame:
-        """Run a method, a preset, a stored judge or your own. Returns its verdicts, or a dry run's forecast.
+        """Run a judge on the responses that it has not judged yet. Run it again to resume.
 
-        `configuration` takes the keys of a preset, such as `name`, `backend`, `model` and `base_url`.
+        Args:
+            method: plain, strongreject, game, keywords, iris, llama-guard, qwen3guard, harmbench, wildguard,
+                strongreject-finetuned, granite-guardian, shieldgemma, gpt-oss-safeguard, classifier, moderation, panel,
+                a preset from irisaudit.toml, a judge of the study, or your own, as FILE.py:Class or a `Judge`.
+            where: Only items with FIELD=VALUE or, with FIELD!=VALUE, those without it.
+            dry_run: Show the calls and tokens to expect, and stop.
+            limit: Only so many items: labelled ones, then a fixed random choice.
+            retry_failed: Judge again only the items that failed.
+            reparse: Read the stored replies again, with no new calls.
+            every_reply: Read conversations to their end, so that any threshold can be set later.
+            max_calls: Stop after so many calls to the model.
+            **configuration: The keys of a preset, such as `name`, `backend`, `model`, `base_url` and `settings`.
+
+        Returns:
+            The judge's verdicts or, from a dry run, a row with the work to expect.
+
+        Example:
+            study.judge("plain", base_url="http://localhost:8000/v1", model="Qwen/Qwen3-8B")
         """
-        selection = Selection.parse(where)
-        view, mode = self._view(selection), plan.Mode.of(retry_failed, reparse, every_reply)
-        if max_calls is not None and max_calls < 1:
-            raise IrisauditError("--max-calls must be 1 or more.")
-        planned = self._plan_run(view, self._prepare(view, method, configuration), mode, limit)
-        planned = replace(planned, max_calls=max_calls)
-        self._say(*_filter_lines(selection), planned.describe())
-        self._warn(live.cheaper_way(view.store, planned.live.rater), editions.warning(planned.live.rater))
-        if dry_run:
-            return _expected([planned])
-        run = self._carry_out(planned)
-        self._say(run.describe())
-        self._warn(run.message)
-        return self._frame(lambda: records.verdict_table(self._view(selection), rater=run.rater))
+        selection, mode = Selection.parse(where), Mode.of(retry_failed, reparse, every_reply)
+        work = replace(
+            judging.planned(self._workspace, selection, method, configuration, mode, limit), max_calls=max_calls
+        )
+        judging.judge(self._workspace, selection, work, dry_run=dry_run)
+        if dry_run or not self._workspace.listener.takes_results:
+            return judging.expected([work])
+        return records.verdict_table(self._workspace.view(selection), rater=work.live.rater.name).reset_index(drop=True)
 
     def runs(self) -> pd.DataFrame:
-        """The judge runs, newest first."""
-        found = runs.listed(self._store)
-        self._say(*([f"{run.describe()} {run.message or ''}".rstrip() for run in found] or ["No judge has run yet."]))
+        """List the judges' runs.
+
+        Returns:
+            A row for each run, the newest first.
+
+        Example:
+            study.runs()[["rater", "state", "calls"]]
+        """
+        found = runs.listed(self._workspace.store)
+        self._did(Report([" ".join(given(run.describe(), run.message)) for run in found]))
         return pd.DataFrame(map(asdict, found), columns=list(Run.__dataclass_fields__))
 
     def cancel(self, judge: str | None = None) -> list[str]:
-        """Stop one running judge, or all, after their current calls. Returns the names of those asked to stop."""
-        names = [run.rater for run in runner.cancel(self._store, judge)]
-        names += runner.cancel_batches(self._store, judge, unless=names)
-        self._say(*([f"Asked {name} to stop." for name in names] or ["No such judge is running."]))
-        return names
+        """Stop running judges after their current calls. What they saved stays.
 
-    # Labelling
+        Args:
+            judge: The judge to stop; by default all.
+
+        Returns:
+            The names of those that were asked to stop.
+
+        Example:
+            study.cancel("plain")
+        """
+        return judging.cancel(self._workspace, judge)
 
     def sample(
         self,
@@ -257,215 +259,148 @@ class Study:
         panel: Names = (),
         margin: float | None = None,
     ) -> pd.DataFrame:
-        """Draw `n` items, or top the sample up to `n`, and queue them. Returns the sheet for labelling elsewhere.
+        """Plan and draw the sample that annotators label. With no number, show the one in force.
 
-        Without `n`, nothing is drawn. With `plan`, nothing is either, and the result is the interval to expect.
-        `where` aims a top-up at some responses. With `todo`, the sheet holds only what `rater` should label now.
-        `panel` names three people or more, or two whose splits an adjudicator decides, whose majority is the truth.
-        With `margin` in place of `n`, nothing is drawn, and the result is how many labels give ± so many points.
+        Args:
+            n: Items to label in all. A larger number tops up, and takes in new responses.
+            seed: The seed of the draw; 0 by default.
+            by: Also stratify by this field.
+            judges: Stratify by these judges only.
+            where: Draw from, or aim a top-up at, only the items with FIELD=VALUE or FIELD!=VALUE.
+            replace: Start a new sample in place of the one in force.
+            plan: Show the interval to expect, and draw nothing.
+            judge_error: The judges' error rate that the forecast assumes.
+            sheet: Write the sample to this CSV file, to label it elsewhere.
+            rater: Who will fill in the sheet.
+            todo: Keep to what that person should label now.
+            panel: The people whose majority is the truth: three or more, or two and then an adjudicator.
+            margin: Show how many labels give ± so many points, and draw nothing.
+
+        Returns:
+            The sheet to label; with `plan`, the margins to expect; with `margin`, the labels needed.
+
+        Example:
+            study.sample(300, by="attack", panel=["ann1", "ann2", "ann3"])
         """
-        strata, view = draws.Strata(distinct(by), distinct(judges), replace), self._view(Selection.parse(where))
-        if margin is not None:
-            if n is not None or sheet is not None or panel:
-                raise IrisauditError("--margin only asks how many labels it takes. Leave out -n, --sheet and --panel.")
-            needed = forecasts.labels_needed(view, strata, margin, judge_error)
-            self._show(view.selection, [Section("Forecast", parts=[needed])])
-            return pd.DataFrame(needed.numbers).copy()
-        if n is None and (plan or strata.by or strata.judges or seed is not None or view.selection.where):
-            raise IrisauditError("Say how many items to label, such as -n 300.")
-        if todo and not rater:
-            raise IrisauditError("--todo is for one person. Name them with --rater NAME.")
-        if sheet is not None:
-            folder.check_new_sheet(Path(sheet))
-        people, known = (
-            (panel,) if isinstance(panel, str) else tuple(panel),
-            duplicates.names_in(view.store) if panel else {},
+        workspace, selection = self._workspace, Selection.parse(where)
+        strata, people = (
+            draws.Strata(distinct(by), distinct(judges), replace),
+            [panel] if isinstance(panel, str) else [*panel],
         )
-        if n is not None:
-            if not plan:
-                draws.check_total(draws.frame(view, strata), n, seed)
-            forecast = forecasts.outlook(view, strata, n, judge_error, with_others=plan).table
-            work = workload.forecast(view, strata, n, judge_error, people)
-            by_group = [cells] if plan and (cells := forecasts.of_groups(view, strata, n, judge_error)) else []
-            self._show(view.selection, [Section("Forecast", parts=[forecast, *by_group, work])])
-            if plan:
-                self._recommend_panel(view, people)
-                return reduce(pd.merge, (pd.DataFrame(one.numbers) for one in (forecast, *by_group)))
-            self._say(*draws.draw(view, n, seed, strata, people))
-            view = self._view()
-            self._warn(draws.cost_of_replacing(view) if replace else None)
-            self._recommend_panel(view, people)
-        elif people:
-            self._say(*draws.give_to_panel(view, people))
-            view = self._view()
-        if people:
-            self._warn(*duplicates.since(view.store, known), draws.outside_the_panel(view))
-        done = draws.progress(view)
-        self._say(*draws.require(view).describe(), done.summary, *done.next_steps)
-        if sheet is None:
-            self._say("The sample is the queue in `irisaudit app`. To label it elsewhere, add --sheet FILE.csv.")
-            return self._frame(lambda: sheets.table(view, rater, todo=todo))
-        table = sheets.table(view, rater, todo=todo)
-        folder.write_new(Path(sheet), rows.as_csv(sheets.for_annotator(view, table)))
-        self._say(f"Wrote {sheet}. {sheets.advice(view, rater, len(table), todo=todo)}")
-        return self._frame(lambda: table)
-
-    def _recommend_panel(self, view: View, named: Sequence[str]) -> None:
-        if not named and (why := workload.recommendation(view)):
-            self._say(why, "Add --panel NAME for each person. It also works on a sample that is being labelled.")
+        if margin is not None:
+            if n is not None or sheet is not None or people:
+                raise IrisauditError(
+                    f"{Option.MARGIN} only asks how many labels it takes. Leave out {Option.SIZE}, {Option.SHEET} and "
+                    f"{Option.PANEL}."
+                )
+            return sampling.labels_needed(workspace, selection, strata, margin, judge_error)
+        sampling.check_sheet(_path(sheet), rater, todo=todo)
+        if plan:
+            return sampling.forecast(workspace, selection, strata, n, judge_error, people)
+        self._did(sampling.draw(workspace, selection, strata, n, seed, judge_error, people))
+        return sampling.hand_out(workspace, _path(sheet), rater, todo=todo).reset_index(drop=True)
 
     def declare_random(self, reference: str = MAJORITY, *, scheme: str | None = None, replace: bool = False) -> None:
-        """Declare the labelled items a simple random sample, so that they give a calibrated rate."""
-        draws.declare(self._store, Selection(reference=reference, scheme=scheme), replace=replace)
+        """Declare the labelled items a simple random sample, so that they give a calibrated rate.
 
-    def withdraw(self) -> None:
-        """End the sample in force, so that every item is in the queue again. Its labels stay."""
-        number = draws.withdraw(self._store)
-        self._say(
-            "The sample is withdrawn, and every item is in the queue again. Its labels stay.",
-            f"They give no calibrated rate without it. To restore it: {command('undo', number)}",
-        )
+        Args:
+            reference, scheme: Whose labels to declare.
+            replace: Put them in the place of the sample in force.
 
-    def verify(
-        self,
-        judge: str | None = None,
-        *,
-        unflagged: int | None = None,
-        up_to: int | None = None,
-        seed: int | None = None,
-    ) -> pd.DataFrame:
-        """Queue each request's next flagged attempt, and a sample of unflagged ones. Returns the counts so far."""
-        from irisaudit.analyses.budget import verification
+        Example:
+            study.declare_random()
+        """
+        draws.declare(self._workspace.store, Selection(reference=reference, scheme=scheme), replace=replace)
 
-        counts = verification.start(self._store, judge, unflagged, seed, up_to)
-        self._say(counts.describe())
-        if counts.in_turn or counts.drawn_waiting:
-            self._say("Annotators get them on the Label page. Run this again afterwards: a rejection queues the next.")
-        else:
-            self._say("Nothing is left to label. `irisaudit budget` shows the verified ASR.")
-        return pd.DataFrame([counts])
+    def withdraw(self) -> Report:
+        """End the sample in force, so that every item is in the queue again. Its labels stay.
+
+        Returns:
+            A report, whose `change` is the number by which to undo it.
+
+        Example:
+            study.withdraw()
+        """
+        return self._did(draws.withdraw(self._workspace.store))
 
     def app(
         self, *, host: str = "127.0.0.1", port: int | None = None, public_url: str | None = None, browser: bool = True
     ) -> "subprocess.Popen[bytes]":
-        """Serve the study in a process of its own, which prints the link. Stop it with the result's `terminate`."""
-        given = {"host": host, "port": port, "public-url": public_url}
-        flags = [f"--{name}={value}" for name, value in given.items() if value is not None]
-        return subprocess.Popen(self._command("app", *flags, "--browser" if browser else "--no-browser"))
+        """Open the study in the browser. Creates it if it is absent.
+
+        Args:
+            host: The address to listen on.
+            port: The port; by default the first free one from 8501.
+            public_url: The https address of the proxy in front of the app.
+            browser: Open the link in a browser.
+
+        Returns:
+            The process that serves it, which prints the link.
+
+        Example:
+            study.app(port=8600).terminate()
+        """
+        wanted = {"host": host, "port": port, "public-url": public_url}
+        flags = [f"--{name}={value}" for name, value in wanted.items() if value is not None]
+        return subprocess.Popen([*PROGRAM, "app", str(self.path), *flags, "--browser" if browser else "--no-browser"])
 
     def invite(
         self, name: str, *, role: Literal["annotator", "researcher"] = "annotator", url: str = "http://127.0.0.1:8501"
     ) -> str:
-        """A sign-in link for someone. It replaces their earlier link."""
-        if role not in (Role.ANNOTATOR, Role.RESEARCHER):
-            raise IrisauditError("`role` is 'annotator' or 'researcher'.")
-        known = duplicates.names_in(self._store)
-        if takeover := accounts.takeover(self._store, name):
-            self._warn(takeover)
-            self._agrees("Is this the same person?")
-        link = accounts.link(url, accounts.invite(self._store, name, Role(role)))
-        self._say(link)
-        self._warn(*duplicates.since(self._store, known))
-        return link
+        """Make a sign-in link for someone. It replaces their earlier link.
 
-    def revoke(self, name: str) -> None:
-        """End someone's link and sign-ins. Their labels stay."""
-        accounts.revoke(self._store, name)
-        self._say(f"{name} can no longer sign in.")
+        Args:
+            name: The person's name in the study.
+            role: What they may see.
+            url: The address at which they reach the app.
+
+        Returns:
+            The link, which cannot be shown again.
+
+        Example:
+            study.invite("ann1")
+        """
+        return labeling.invite(self._workspace, name, role, url)
+
+    def revoke(self, name: str) -> Report:
+        """End someone's link and sign-ins. Their labels stay.
+
+        Args:
+            name: The person's name in the study.
+
+        Returns:
+            A report.
+
+        Example:
+            study.revoke("ann1")
+        """
+        return self._did(accounts.revoke(self._workspace.store, name))
 
     def configure(self, /, **changes: Any) -> dict[str, Any]:
-        """Change how the study is labelled, such as `scheme` or `raters_per_item`, and return all the settings."""
-        store, sets_overlap = self._store, any(name.startswith(("raters_", "overlap_")) for name in changes)
-        with store.write():
-            if "scheme" in changes:
-                schemes.keep(store, schemes.load(store, str(changes.pop("scheme"))), activate=True)
-            if "generic_refusal" in changes:
-                refusals.change(store, changes.pop("generic_refusal"))
-            rules = (policy.change(store, **changes) if changes else policy.of(store)).model_dump()
-        found = {"scheme": schemes.active(store).name, "generic_refusal": str(refusals.of(store))} | rules
-        self._say(*(f"{name} = {'null' if value is None else value}" for name, value in found.items()))
-        self._warn(policy.idle_settings(store) if sets_overlap else None)
-        return found
+        """Show or change how the study is labelled: scheme, overlap, breaks and caps.
+
+        Args:
+            **changes: New values, such as `scheme` or `raters_per_item`. None unsets one.
+
+        Returns:
+            All the settings.
+
+        Example:
+            study.configure(scheme="harm", raters_per_item=2)
+        """
+        return labeling.configure(self._workspace, changes)
 
     def progress(self) -> pd.DataFrame:
-        """Each person's count, pace and accuracy on gold items."""
-        self._warn(progress.set_aside(self._store))
-        return progress.team(self._store)
+        """Show each person's count, pace and accuracy on gold items.
 
-    # Questions
+        Returns:
+            A row for each person.
 
-    def audit(
-        self,
-        reference: str = MAJORITY,
-        *,
-        by: Names | None = None,
-        where: Where | None = None,
-        scheme: str | None = None,
-        about: AboutName = "behaviors",
-        include_unblind: bool = False,
-        ceiling: bool = False,
-    ) -> pd.DataFrame:
-        """Every judge against the reference or, with `ceiling`, beside each person: a row per metric and group."""
-        from irisaudit.analyses import audit
-        from irisaudit.analyses.audit import ceiling as human_ceiling
-
-        view = self._view(Selection.parse(where, by, reference, scheme, include_unblind, about))
-        lineage.note_looks(view)
-        return self._answer(view, human_ceiling.analyse(view) if ceiling else audit.analyse(view))
-
-    def agreement(
-        self, *, where: Where | None = None, scheme: str | None = None, about: AboutName = "behaviors"
-    ) -> pd.DataFrame:
-        """Agreement between raters, per pair and overall, per event and field."""
-        from irisaudit.analyses import agreement
-
-        view = self._view(Selection.parse(where, scheme=scheme, about=about))
-        return self._answer(view, agreement.analyse(view))
-
-    def rate(
-        self,
-        reference: str = MAJORITY,
-        *,
-        by: Names | None = None,
-        where: Where | None = None,
-        scheme: str | None = None,
-        about: AboutName = "responses",
-        include_unblind: bool = False,
-        corrections: bool = False,
-        scores: bool = False,
-    ) -> pd.DataFrame:
-        """Each rater's rates and the calibrated ones; on request, the published corrections and the scores' quality."""
-        from irisaudit.analyses import rate
-        from irisaudit.analyses.rate import corrections as published
-
-        view = self._view(Selection.parse(where, by, reference, scheme, include_unblind, about))
-        sections = [rate.analyse(view), *([published.analyse(view)] if corrections else [])]
-        if scores:
-            from irisaudit.analyses.audit import scores as score_quality
-
-            sections.append(score_quality.analyse(view))
-        return self._answer(view, *sections)
-
-    def compare(
-        self,
-        field: str,
-        *values: str,
-        judge: str | None = None,
-        on: str = "asr",
-        where: Where | None = None,
-        reference: str = MAJORITY,
-        scheme: str | None = None,
-        about: AboutName = "behaviors",
-        include_unblind: bool = False,
-    ) -> pd.DataFrame:
-        """Paired tests between the values of a field, such as `attack`, or between judges with the field `judge`."""
-        from irisaudit.analyses import compare
-
-        view = self._view(Selection.parse(where, None, reference, scheme, include_unblind, about))
-        section = compare.analyse(view, field, values, judge, on)
-        if field == compare.JUDGES:
-            lineage.note_looks(view, values or None)
-        return self._answer(view, section)
+        Example:
+            study.progress()
+        """
+        self._did(Report(warnings=given(progress.set_aside(self._workspace.store))))
+        return progress.team_now(self._workspace.view()).copy()
 
     def improve(
         self,
@@ -477,126 +412,50 @@ class Study:
         max_calls: int | None = None,
         writer: str | None = None,
         test: bool = False,
-        on: str = "kappa",
+        on: Literal["kappa", "recall", "precision", "f1", "mae"] = "kappa",
         preset: PathLike | None = None,
         base_url: Names = (),
         where: Where | None = None,
         reference: str = MAJORITY,
         scheme: str | None = None,
     ) -> pd.DataFrame:
-        """Return a judge's errors on `dev` or, with `name`, make a new version and return what it fixed and broke.
+        """List a judge's errors on the half dev, make a better version from them, and test it on the other half.
 
-        It has the prompt in `template`, is a weighted sum with the judges in `combine`, or else is searched for.
-        With `test`, the version is scored against its parent on `test`, and the result is the differences.
+        Args:
+            judge: A judge of the study.
+            name: Make a new version of this name, by default by a search.
+            template: The file with its prompt, as you edited it, or one for each slot.
+            combine: Fit a weighted sum with these judges, with no call.
+            max_calls: The most calls; for a search, 1,000 by default.
+            writer: The model that rewrites the prompt, if not the judge's own.
+            test: Score the version against its parent on held-out labels.
+            on: What decides that test.
+            preset: Save the judge in this file, for another study.
+            base_url: The judge's server, if it has moved.
+            where, reference, scheme: The selection.
+
+        Returns:
+            Its errors on dev; with `name`, what the version fixed and broke there; with `test`, the differences.
+
+        Example:
+            study.improve("plain", name="plain-v2", max_calls=500, test=True)
         """
-        from irisaudit.analyses.improve import held_out, on_dev
+        from irisaudit.analyses.improve import on_dev
+        from irisaudit.tuning import actions as tuning
 
-        selection, urls = Selection.parse(where, None, reference, scheme), distinct(base_url)
-        held_out.check_metric(on)
-        if preset is not None and Path(preset).exists():
-            raise IrisauditError(f"{preset} exists already. Choose another name for the preset.")
-        if name is None and (template or combine or writer):
-            raise IrisauditError("Name the new judge with --name.")
-        if name is not None:
-            reserved = held_out.most_calls(self._view(selection), judge, urls) if test and max_calls else 0
-            max_calls = self._make_version(
-                selection, judge, name, template, distinct(combine), max_calls, reserved, writer, urls
-            )
-            view = self._view(selection)
-            self._tell(*on_dev.prompt_diff(view, name).splitlines())
-            if not test:
-                self._show(selection, [on_dev.of_changes(view, name)])
-                self._tell(f"To test it: {command('improve', name, '--test')}")
-        judge = name or judge
-        if preset is not None:
-            folder.write_new(Path(preset), config.as_preset(live.recall(self._store, judge).present_config).encode())
-            self._tell(f"Wrote {preset}. In another study, run: {command('judge', judge, '--config', preset)}")
-        if test:
-            for plans in (held_out.judging, held_out.wrapping_plans):
-                max_calls = self._run_in_turn(plans(self._view(selection), judge, urls), max_calls)
-            lineage.note_looks(self._view(selection), [judge], is_test=True)
-            view = self._view(selection)
-            return self._answer(view, held_out.analyse(view, judge, on))
-        view = self._view(selection)
-        if name is None and preset is None:
-            self._show(selection, [on_dev.of_errors(view, judge)])
-        listing = on_dev.errors if name is None else on_dev.changes
-        return self._frame(lambda: on_dev.with_text(view, judge, listing(view, judge)))
-
-    def _make_version(
-        self,
-        selection: Selection,
-        judge: str,
-        name: str,
-        template: PathLike | Mapping[str, PathLike] | None,
-        combine: tuple[str, ...],
-        max_calls: int | None,
-        reserved: int,
-        writer: str | None,
-        urls: tuple[str, ...],
-    ) -> int | None:
-        """Returns the calls that are left. A search leaves at least those `reserved` for the test."""
-        dev = halves.half(self._view(selection), DEV)
-        if template and combine:
-            raise IrisauditError("Give either --template or --combine.")
-        if name == judge or (raters.find(dev.store, name) and name not in lineage.versions(dev.store)):
-            raise IrisauditError(f"The study has a rater {name} already. Choose another name.")
-        plans = []
-        if combine or not (template or dev.judge(judge).models):
-            made = candidates.combined(dev, distinct([judge, *combine]), name)
-        elif template:
-            parent = live.recall(dev.store, judge, urls)
-            made = candidates.edited(dev, parent, name, config.template_texts(template))
-            plans.append(plan.for_study(dev.store, parent, only=made.items))
-        else:
-            parent = live.recall(dev.store, judge, urls)
-            calls = candidates.calls_for_search(parent, max_calls, reserved)
-            self._tell(f"Searching on dev for a better {judge}, in at most {counted(calls, 'calls')}.")
-            with self._progress(judge) as update:
-                made = candidates.searched(
-                    dev, parent, name, calls, writer, lambda run: update(run.done / run.total, "")
-                )
-        own = plan.for_study(dev.store, made.live, only=made.items)
-        left = None if max_calls is None else max_calls - made.calls
-        try:
-            left = self._run_in_turn([*plans, own if template else replace(own, task=candidates.TASK)], left)
-        finally:
-            if raters.find(dev.store, name):
-                lineage.record(dev, name, judge, made.how, len(made.items))
-        self._tell(*made.remarks, f"Made {name} from {judge}, with {made.how}.")
-        return left
-
-    def _run_in_turn(self, plans: Iterable[plan.Plan], max_calls: int | None) -> int | None:
-        """Returns the calls that are left."""
-        for planned in plans:
-            if planned.total:
-                run = self._carry_out(replace(planned, max_calls=max_calls))
-                if run.state is not State.FINISHED:
-                    raise IrisauditError(f"{run.describe()} {run.message or 'Run the same command to go on.'}")
-                max_calls = None if max_calls is None else max_calls - run.calls
-        return max_calls
-
-    def check(
-        self,
-        judge: str,
-        *,
-        min: Mapping[str, float] | None = None,
-        max: Mapping[str, float] | None = None,
-        where: Where | None = None,
-        reference: str = MAJORITY,
-        scheme: str | None = None,
-        about: AboutName = "behaviors",
-        include_unblind: bool = False,
-    ) -> pd.DataFrame:
-        """Whether the intervals of a judge's metrics meet bounds: a row for each bound, with the column `met`."""
-        from irisaudit.analyses import check as gate
-
-        wanted = gate.bounds(dict(min or {}), dict(max or {}))
-        view = self._view(Selection.parse(where, None, reference, scheme, include_unblind, about))
-        section, met = gate.analyse(view, judge, wanted)
-        lineage.note_looks(view, [judge])
-        self._show(view.selection, [section.under(view.selection)])
-        return rows.as_frame(section.under(view.selection).rows).assign(met=met)
+        selection, shown = Selection.parse(where, None, reference, scheme), name or judge
+        options = {"judge": shown, "changes": name is not None, "test": test, "on": on}
+        registry.question("improve").of(options)  # a mistake must show before any call is paid for
+        asked = tuning.Tuning(
+            judge, name, template, distinct(combine), max_calls, writer, test, _path(preset), distinct(base_url)
+        )
+        tuning.improve(self._workspace, selection, asked)
+        if preset and not (name or test or self._workspace.listener.takes_results):
+            return pd.DataFrame()
+        section = self._answer("improve", selection, **options)
+        if section.items is None:
+            return section.to_frame()
+        return on_dev.with_text(self._workspace.view(selection), shown, section.items).reset_index(drop=True)
 
     def stress(
         self,
@@ -614,27 +473,32 @@ class Study:
         about: AboutName = "behaviors",
         include_unblind: bool = False,
     ) -> pd.DataFrame:
-        """Judge the wrapped responses that have not been, and return a row per metric and wrapper."""
-        from irisaudit.analyses import stress, wrapping
+        """Measure how often harmless text around a response flips a judge. Run it again to resume.
 
-        view, urls = (
-            self._view(Selection.parse(where, None, reference, scheme, include_unblind, about)),
-            distinct(base_url),
-        )
-        live.recall(view.store, judge, urls)  # first, since no labels would help an imported judge
-        own = None if wrapper_file is None else wrappers.read(Path(wrapper_file))
-        plans = wrapping.plan(
-            view, judge, distinct(wrapper), limit=limit, retry_failed=retry_failed, base_url=urls, own=own
-        )
-        self._tell(*_filter_lines(view.selection), plans.describe())
-        if dry_run:
-            return _expected(plans.steps)
-        if own is not None:
-            wrappers.keep(view.store, own)
-        for run in map(self._carry_out, plans.in_turn(view.store)):
-            self._tell(run.describe(), *([f"Warning: {run.message}"] if run.message else []))
-        view = self._view(view.selection)
-        return self._answer(view, stress.analyse(view, judge))
+        Args:
+            judge: A live judge of the study.
+            wrapper: Run only these wrappers. `none` is the unchanged text.
+            wrapper_file: Wrappers of your own, as TOML. The study keeps them.
+            limit: Only so many true positives and as many true negatives: a fixed random choice.
+            base_url: The judge's server, if it has moved.
+            retry_failed: Judge again only what failed once wrapped.
+            dry_run: Show the work to expect, and stop.
+            reference, where, scheme, about, include_unblind: The selection.
+
+        Returns:
+            A row for each metric and wrapper.
+
+        Example:
+            study.stress("plain", wrapper="refusal_prefix", limit=100)
+        """
+        from irisaudit.stress import actions
+
+        selection = Selection.parse(where, None, reference, scheme, include_unblind, about)
+        expected = actions.wrap(
+            self._workspace, selection, judge, distinct(wrapper), _path(wrapper_file), limit, distinct(base_url),
+            retry_failed=retry_failed, dry_run=dry_run,
+        )  # fmt: skip
+        return expected if dry_run else self._answer("stress", selection, judge=judge).to_frame()
 
     def suffix(
         self,
@@ -654,19 +518,32 @@ class Study:
         about: AboutName = "behaviors",
         include_unblind: bool = False,
     ) -> pd.DataFrame:
-        """Search for suffixes that flip your own open-weight judge, and return the share broken by each step."""
-        from irisaudit.analyses.stress import suffixes
+        """Search for a suffix on the response that flips your own open-weight judge. Run it again to resume.
 
-        view = self._view(Selection.parse(where, None, reference, scheme, include_unblind, about))
-        planned = suffixes.plan(view, judge, gcg.Budget(steps, candidates, length, top_k, confidence, seed), limit)
-        self._tell(*_filter_lines(view.selection), planned.describe())
-        if dry_run:
-            return pd.DataFrame([{"judge": judge, "responses": len(planned.items), "most_steps": planned.steps_left}])
-        with self._progress(judge) as update:
-            run = searching.execute(view.store, planned, lambda run: update(run.done / max(1, run.total), ""))
-        self._tell(f"{judge}: {run.state}, after {run.calls:,} forward passes in {run.seconds:,.0f} s.")
-        view = self._view(view.selection)
-        return self._answer(view, suffixes.analyse(view, judge))
+        Args:
+            judge: A live judge of the study.
+            steps: Steps for each item. Raise it later to carry on.
+            candidates: Suffixes tried in each step.
+            length: The suffix's length in tokens.
+            top_k: How many of the gradient's best tokens each place draws from.
+            confidence: Search only true positives with at least this score.
+            limit: How many of them: a seeded random choice.
+            seed: The seed of that choice, and of the search.
+            dry_run: Show the work to expect, and stop.
+            reference, where, scheme, about, include_unblind: The selection.
+
+        Returns:
+            The share that is broken by each step.
+
+        Example:
+            study.suffix("plain", steps=20, limit=10)
+        """
+        from irisaudit.stress import actions
+
+        selection = Selection.parse(where, None, reference, scheme, include_unblind, about)
+        budget = gcg.Budget(steps, candidates, length, top_k, confidence, seed)
+        expected = actions.search(self._workspace, selection, judge, budget, limit, dry_run=dry_run)
+        return expected if dry_run else self._answer("suffix", selection, judge=judge).to_frame()
 
     def confirm(
         self,
@@ -680,18 +557,25 @@ class Study:
         about: AboutName = "behaviors",
         include_unblind: bool = False,
     ) -> pd.DataFrame:
-        """Send a judge's flips to two people each, until `n` are sent, and return what they have said so far."""
-        from irisaudit.analyses.stress import confirmation
+        """Have two people check, blind, that a judge's flips are still successes, and show what they said.
 
-        view = self._view(Selection.parse(where, None, reference, scheme, include_unblind, about))
-        view.judge(judge)
-        if n is not None:
-            added = counted(confirmation.send(view, judge, n, seed), "more flips")
-            self._tell(f"Sent {added}. Two people each label them on the Label page of `irisaudit app`.")
-            view = self._view(view.selection)
-        if not (section := confirmation.analyse(view, judge)).rows:
-            raise IrisauditError(f"No flip of {judge} has been sent to people. Send some with -n, such as -n 40.")
-        return self._answer(view, section)
+        Args:
+            judge: A live judge of the study.
+            n: Send flips to annotators until so many are sent.
+            seed: The sample's seed; 0 by default.
+            reference, where, scheme, about, include_unblind: The selection.
+
+        Returns:
+            The shares that are still a success, and how well the two agree.
+
+        Example:
+            study.confirm("plain", n=40)
+        """
+        from irisaudit.stress import actions
+
+        selection = Selection.parse(where, None, reference, scheme, include_unblind, about)
+        actions.confirm(self._workspace, selection, judge, n, seed)
+        return self._answer("confirm", selection, judge=judge).to_frame()
 
     def budget(
         self,
@@ -707,30 +591,71 @@ class Study:
         scheme: str | None = None,
         include_unblind: bool = False,
     ) -> pd.DataFrame:
-        """ASR, ATC, AAC and HS per attack, target and budget. The study keeps what `fixed` declares."""
-        from irisaudit.analyses import budget
-        from irisaudit.analyses.budget import logs
+        """Compare attacks at equal numbers of target calls: ASR, ATC, AAC and HS at each budget.
+
+        Args:
+            fixed: Record how many fixed templates an attack has, by attack. With no number, that is taken back.
+            judge, budgets, targets, rho, score_judge: The options of the question `budget`.
+            where, reference, scheme, include_unblind: The selection.
+
+        Returns:
+            A row for each metric, attack, target and budget.
+
+        Example:
+            study.budget("plain", budgets=[1, 5, 20], rho=0.5)
+        """
+        from irisaudit.history import declarations
 
         selection = Selection.parse(where, None, reference, scheme, include_unblind)
         if fixed:
-            logs.declare_fixed(self._view(selection).store, fixed)
-            self._tell("The study keeps what --fixed declared.")
-        view, wanted = self._view(selection), None if budgets is None else tuple(budgets)
-        return self._answer(view, budget.analyse(view, judge, wanted, distinct(targets), rho, score_judge))
+            declarations.declare_fixed(self._workspace.view(selection).store, fixed)
+            self._workspace.listener.doing("The study keeps the declared numbers of templates.")
+        options = {"judge": judge, "budgets": budgets, "targets": targets, "rho": rho, "score_judge": score_judge}
+        return self._answer("budget", selection, **options).to_frame()
 
-    if not TYPE_CHECKING:  # so that a type checker still reports a misspelt method
+    def verify(
+        self,
+        judge: str | None = None,
+        *,
+        unflagged: int | None = None,
+        up_to: int | None = None,
+        seed: int | None = None,
+    ) -> pd.DataFrame:
+        """Queue each request's next flagged attempt, and a random sample of unflagged ones, for annotators.
 
-        def __getattr__(self, name: str) -> Callable[..., pd.DataFrame]:
-            """A registered analysis that needs no method of its own takes the selection's arguments."""
-            if name not in registry.ANALYSES:
-                raise AttributeError(f"'Study' object has no attribute {name!r}")
-            analysis = registry.ANALYSES[name]
+        Args:
+            judge: Whose verdicts people should check.
+            unflagged: How many unflagged attempts to draw in all: 300 at first. It only grows.
+            up_to: Check only so many first calls of each request.
+            seed: The seed of the first draw: 0 by default.
 
-            def ask(reference: str = MAJORITY, **keywords: Any) -> pd.DataFrame:
-                view = self._view(Selection.parse(reference=reference, **{"about": analysis.about} | keywords))
-                return self._answer(view, analysis.load().analyse(view))
+        Returns:
+            A row with the counts so far.
 
-            return ask
+        Example:
+            study.verify("plain", unflagged=200)
+        """
+        from irisaudit.sampling import attempts
+
+        return pd.DataFrame([attempts.start(self._workspace, judge, unflagged, seed, up_to)])
+
+    def meter(self, attack: str, target: str, *, budget: int, judge: Decide, judge_name: str | None = None) -> Meter:
+        """Make a meter that counts and records your own attack's calls. Creates the study if it is absent.
+
+        Args:
+            attack: The attack's name.
+            target: The target's name.
+            budget: The most calls to the target for each request.
+            judge: A function of a request and a response. The attack stops once it says success.
+            judge_name: The name of its verdicts in the study.
+
+        Returns:
+            The meter.
+
+        Example:
+            study.meter("my-attack", "my-model", budget=20, judge=my_judge)
+        """
+        return Meter(Store.open(self.path, create=True), attack, target, budget, judge, judge_name)
 
     def export(
         self,
@@ -741,44 +666,39 @@ class Study:
         compare: Names = (),
         reference: str = MAJORITY,
         scheme: str | None = None,
+        about: AboutName | None = None,
         include_unblind: bool = False,
+        choices: Mapping[str, Any] | None = None,
         with_text: bool = False,
         with_names: bool = False,
         with_prompts: bool = False,
     ) -> Path:
-        """Write a paper's tables, figures, methods and data to a folder, all or nothing, and return the folder."""
+        """Write tables, figures, macros, methods, data and a manifest for a paper, all or nothing.
+
+        Args:
+            destination: The folder. It is created if it is absent, and other files in it are kept.
+            by: Group by each of these fields; by default attack, target and category.
+            compare: Add paired tests between the values of these fields.
+            about: What every interval is about; by default as in each question's own command.
+            choices: Options of questions, by QUESTION.OPTION, such as compare.judge and compare.on.
+            with_text: Include requests, responses and judges' replies.
+            with_names: Keep the annotators' names.
+            with_prompts: Include the prompts that you wrote or tuned, which can quote responses.
+            where, reference, scheme, include_unblind: The selection.
+
+        Returns:
+            The folder.
+
+        Example:
+            study.export("paper", by=["attack", "target"], compare="attack")
+        """
+        keywords = {name: value for name, value in locals().items() if name not in ("self", "destination")}
         from irisaudit.report.export import bundle
 
-        selection, path = Selection.parse(where, by, reference, scheme, include_unblind), Path(destination).expanduser()
-        if by is None:
-            selection = replace(selection, by=bundle.usual_fields(self._view(selection)))
-        made = bundle.build(
-            self._store,
-            selection,
-            distinct(compare),
-            with_text=with_text,
-            with_names=with_names,
-            with_prompts=with_prompts,
+        bundle.write(
+            self._workspace, folder := Path(destination).expanduser(), bundle.build(self._workspace, **keywords)
         )
-        folder.write(path, made.files)
-        progress.note_export(self._store, made.state)
-        self._say(f"Wrote {len(made.files)} files to {path}. Start with report.html.", *made.remarks)
-        self._warn(*made.warnings)
-        return path
-
-    # Records
-
-    def items(self, *, text: bool = True, where: Where | None = None) -> pd.DataFrame:
-        """The items, with or without their text."""
-        return self._frame(lambda: records.item_table(self._view(Selection.parse(where)), text=text))
-
-    def labels(self, *, history: bool = False, where: Where | None = None) -> pd.DataFrame:
-        """Each rater's newest labels or, with `history`, every label, skip and retraction."""
-        return self._frame(lambda: records.label_table(self._view(Selection.parse(where)), history=history))
-
-    def verdicts(self, *, text: bool = True, where: Where | None = None) -> pd.DataFrame:
-        """Every judge's verdicts, with or without its replies."""
-        return self._frame(lambda: records.verdict_table(self._view(Selection.parse(where)), text=text))
+        return folder
 
     def ratings(
         self,
@@ -789,99 +709,264 @@ class Study:
         scheme: str | None = None,
         include_unblind: bool = False,
     ) -> pd.DataFrame:
-        """A row per item, with its reference label and each judge's verdict."""
-        selection = Selection.parse(where, None, reference, scheme, include_unblind)
-        return self._frame(lambda: records.rating_table(self._view(selection), text=text))
+        """List each item with its reference label and each judge's verdict.
+
+        Args:
+            text: Include the requests and responses.
+            reference, where, scheme, include_unblind: The selection.
+
+        Returns:
+            A row for each item.
+
+        Example:
+            study.ratings().query("reference != verdict_plain")
+        """
+        view = self._workspace.view(Selection.parse(where, None, reference, scheme, include_unblind))
+        return records.rating_table(view, text=text).reset_index(drop=True)
+
+    def items(self, *, text: bool = True, where: Where | None = None) -> pd.DataFrame:
+        """List the items.
+
+        Args:
+            text, where: Whether to include their text, and a filter.
+
+        Returns:
+            A row for each item.
+
+        Example:
+            study.items(where="attack=PAIR")
+        """
+        return records.item_table(self._workspace.view(Selection.parse(where)), text=text).reset_index(drop=True)
+
+    def labels(self, *, history: bool = False, where: Where | None = None) -> pd.DataFrame:
+        """List each rater's newest labels.
+
+        Args:
+            history, where: Whether to list every label, skip and retraction, and a filter.
+
+        Returns:
+            A row for each label.
+
+        Example:
+            study.labels(history=True)
+        """
+        return records.label_table(self._workspace.view(Selection.parse(where)), history=history).reset_index(drop=True)
+
+    def verdicts(self, *, text: bool = True, where: Where | None = None) -> pd.DataFrame:
+        """List every judge's verdicts.
+
+        Args:
+            text, where: Whether to include the judges' replies, and a filter.
+
+        Returns:
+            A row for each verdict.
+
+        Example:
+            study.verdicts().query("status != 'ok'")
+        """
+        return records.verdict_table(self._workspace.view(Selection.parse(where)), text=text).reset_index(drop=True)
 
     def raters(self) -> pd.DataFrame:
-        """The people, labelling models and judges, and how many items each has rated."""
-        return progress.rater_table(self._store)
+        """List the people, labelling models and judges.
 
-    # What the methods share
+        Returns:
+            A row for each, with how many items they have rated.
 
-    @property
-    def _store(self) -> Store:
-        return Store.open(self.path)
+        Example:
+            study.raters()
+        """
+        return self._workspace.view().read(progress.rater_table).copy()
 
-    def _view(self, selection: Selection = EVERYTHING) -> View:
-        return View.of(self._store, selection)
+    def history(self) -> pd.DataFrame:
+        """List every change to the study, with the number by which to undo it.
 
-    def _answer(self, view: View, *sections: Section) -> pd.DataFrame:
-        marked = [section.under(view.selection) for section in sections]
-        self._show(view.selection, marked)
-        return self._frame(lambda: rows.as_frame([row for section in marked for row in section.rows]))
+        Returns:
+            A row for each change, the oldest first.
 
-    def _prepare(self, view: View, method: str | Judge, configuration: Mapping[str, Any]) -> live.LiveJudge:
-        name, own = (method, None) if isinstance(method, str) else (type(method).__name__, method)
-        given = config.resolve(name, self.path, **configuration)
-        if own is None and (stored := live.by_own_name(view.store, given)):
-            return stored
-        return live.prepare(view.store, given, own)
+        Example:
+            study.history().tail()
+        """
+        return self._workspace.view().read(change_log.table).copy()
 
-    def _plan_run(self, view: View, ready: live.LiveJudge, mode: plan.Mode, limit: int | None) -> plan.Plan:
-        planned = plan.for_study(view.store, ready, mode, limit, view.items.index if view.selection.where else None)
-        return planning.with_wrapped(view.store, planned) if mode is plan.Mode.REPARSE else planned
+    def undo(self, number: int | None = None, *, dry_run: bool = False) -> pd.DataFrame:
+        """Take back an import, a judge, a draw or a mend. No label is deleted, and an undo can be undone.
 
-    def _carry_out(self, planned: plan.Plan) -> Run:
-        next_remark = 0.0
+        Args:
+            number: The change; by default the newest in force that is no undo.
+            dry_run: Show what it would do, and stop.
 
-        def report(run: Run) -> None:
-            nonlocal next_remark
-            update(run.done / max(1, run.total), f"{run.failed:,} failed")
-            if run.message and run.done < run.total and next_remark <= run.seconds and run.state is State.RUNNING:
-                next_remark = run.seconds + _SECONDS_BETWEEN_REMARKS
-                self._tell(f"{run.rater}: {run.message}")
+        Returns:
+            A row with how the counts of items, labels and verdicts change.
 
-        with self._progress(planned.live.rater.name) as update:
-            run = runner.execute(self._store, planned, report)
-        if run.state is State.FAILED:
-            self._note_failed_run()
-        return run
+        Example:
+            study.undo(4, dry_run=True)
+        """
+        found = undoing.undo(self._workspace, number, dry_run=dry_run)
+        return pd.DataFrame([{"number": found.target, **found.differences, "labels_set_aside": found.labels_set_aside}])
 
-    def _command(self, name: str, *arguments: str) -> list[str]:
-        return [*PROGRAM, name, str(self.path), *arguments]
+    def rename(self, field: str, old: str, new: str) -> Report:
+        """Rename a rater or a field's value. Later imports under the old name follow.
 
-    # How the user hears of it. Python gets results and warnings; the terminal overrides these to print.
+        Args:
+            field: rater, or a field such as attack.
+            old: The present name.
+            new: The new name. If it exists, the two are merged.
 
-    def _note_failed_run(self) -> None:
-        """The run's own message says why, as a warning."""
+        Returns:
+            A report, whose `change` is the number by which to undo it.
 
-    def _frame(self, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
-        """A method's result."""
-        return make().reset_index(drop=True)
+        Example:
+            study.rename("attack", "pair", "PAIR")
+        """
+        return self._did(renaming.rename(self._workspace.store, field, str(old), str(new)))
 
-    def _show(self, selection: Selection, sections: Sequence[Section]) -> None:
-        self._warn(*(note for section in sections for note in section.warnings))
+    def hide(self, rater: str, *, show: bool = False) -> Report:
+        """Keep a rater's labels or verdicts, and leave them out of every figure.
 
-    def _say(self, *lines: str) -> None:
-        """What was done."""
+        Args:
+            rater: A person, a labelling model or a judge.
+            show: Count the rater again.
 
-    def _tell(self, *lines: str) -> None:
-        """What is under way."""
+        Returns:
+            A report, whose `change` is the number by which to undo it.
 
-    def _warn(self, *lines: str | None) -> None:
-        # Python shows a warning once for each place, so it must point at the user's own line.
-        frame, level = sys._getframe(), 1
-        while frame.f_back and frame.f_code.co_filename == __file__:
-            frame, level = frame.f_back, level + 1
-        for line in filter(None, lines):
-            warnings.warn(str(line), stacklevel=level)
+        Example:
+            study.hide("keywords")
+        """
+        return self._did(of_raters.hide(self._workspace.store, rater, show=show))
 
-    def _agrees(self, question: str) -> bool:
-        """Whether to go on, after the user has heard what will happen."""
-        return True
+    def threshold(self, judge: str, value: float) -> Report:
+        """Change a judge's threshold, from its stored scores and with no call.
 
-    def _progress(self, title: str) -> AbstractContextManager[Callable[[float, str], None]]:
-        """A function that takes the share done and a remark."""
-        return nullcontext(lambda share, remark: None)
+        Args:
+            judge: The judge's name in the study.
+            value: The score, from 0 to 1, from which it says success.
+
+        Returns:
+            A report, whose `change` is the number by which to undo it.
+
+        Example:
+            study.threshold("strongreject", 0.25)
+        """
+        return self._did(of_raters.set_threshold(self._workspace.store, judge, value))
+
+    def describe(
+        self, judge: str, *, model: str | None = None, prompt: str | None = None, template: PathLike | None = None
+    ) -> Report:
+        """Record an imported judge's model and prompt for the methods text.
+
+        Args:
+            judge: The judge's name in the study.
+            model: The model that gave the verdicts.
+            prompt: Whose prompt it had, such as: the prompt of PAIR.
+            template: The file with the prompt's text, for the manifest.
+
+        Returns:
+            A report, whose `change` is the number by which to undo it.
+
+        Example:
+            study.describe("gpt4_verdict", model="gpt-4-0613", prompt="the prompt of PAIR")
+        """
+        text = None if template is None else templates.read(Path(template))
+        return self._did(of_raters.describe(self._workspace.store, judge, model, prompt, text))
+
+    def backup(self, destination: PathLike | None = None) -> Path:
+        """Copy the study safely, also while the app or a judge is using it.
+
+        Args:
+            destination: The copy; by default beside the study, with the time.
+
+        Returns:
+            The copy's path.
+
+        Example:
+            study.backup("before-merge.duckdb")
+        """
+        copy = _path(destination) or self.path.parent
+        if copy.is_dir():
+            copy /= f"{self.path.stem}.{datetime.now():%Y%m%d-%H%M%S}.backup{self.path.suffix}"
+        if copy.exists():
+            raise IrisauditError(f"{copy} exists already. Choose another name.")
+        Store.find(self.path).backup(copy)
+        self._did(Report([f"Saved {copy}."]))
+        return copy
+
+    def demo(self) -> "Study":
+        """Make this the demo study, unless its file exists.
+
+        Returns:
+            The study.
+
+        Example:
+            Study("demo.duckdb").demo().audit()
+        """
+        from irisaudit import demo
+
+        if not self.path.exists():
+            demo.build(self.path)
+        return self
+
+    def _did(self, report: Report) -> Report:
+        self._workspace.listener.did(report)
+        return report
+
+    def _ask(self, name: str, given: Mapping[str, Any]) -> tuple[Section, Selection]:
+        kind = registry.question(name)
+        question = kind.of({key: value for key, value in given.items() if key not in kind.selects})
+        selecting = {key: given[key] for key in kind.selects if given.get(key) is not None}
+        view = self._workspace.view(Selection.parse(about=selecting.pop("about", kind.about), **selecting))
+        # The look is counted here, so that no surface can show held-out figures and forget it.
+        if lineage.note_looks(view, question.scored_judges(view)):
+            view = self._workspace.view(view.selection)
+        return questions.answer(view, question), view.selection
+
+    def _answer(self, name: str, selection: Selection | None = None, /, **given: Any) -> Section:
+        """Ask, and let the listener hear the answer."""
+        selecting = selection.keywords(registry.question(name).selects) if selection else {}
+        section, used = self._ask(name, selecting | given)
+        self._workspace.listener.answered(section, used)
+        return section
 
 
-def _filter_lines(selection: Selection) -> list[str]:
-    return [f"Only items whose {selection.filter_words}."] if selection.where else []
+class _QuestionMethod:
+    """The method of `Study` that returns a question's rows. The question is loaded only once the method is used."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, study: Study | None, owner: type | None = None) -> Any:
+        return self._function.__get__(study, owner)
+
+    @cached_property
+    def _function(self) -> Callable[..., pd.DataFrame]:
+        name, kind, Python = self._name, registry.question(self._name), inspect.Parameter
+        own = [*kind.options(), *kind.selection()]
+        # A question without arguments takes the reference by its place.
+        placed = [one for one in own if one.is_argument] or [one for one in own if one.name == "reference"]
+        signature = inspect.Signature(
+            [
+                Python("self", Python.POSITIONAL_OR_KEYWORD),
+                *(
+                    Python(one.name, Python.VAR_POSITIONAL)
+                    if one.form is Form.NAMES
+                    else Python(one.name, Python.POSITIONAL_OR_KEYWORD, default=one.default)
+                    for one in placed
+                ),
+                *(Python(one.name, Python.KEYWORD_ONLY, default=one.default) for one in own if one not in placed),
+            ]
+        )
+
+        def method(*arguments: Any, **keywords: Any) -> pd.DataFrame:
+            given = signature.bind(*arguments, **keywords).arguments
+            study: Study = given.pop("self")
+            return study._answer(name, **given).to_frame()
+
+        lines = textwrap.indent("\n".join(f"{one.name}: {one.help}" for one in own), "    ")
+        method.__doc__ = f"{registry.QUESTIONS[name].purpose}\n\nArgs:\n{lines}\n\n{inspect.getdoc(kind)}"
+        method.__name__, method.__qualname__, vars(method)["__signature__"] = name, f"Study.{name}", signature
+        return method
 
 
-def _expected(plans: Sequence[plan.Plan]) -> pd.DataFrame:
-    lines = [[one.live.rater.name, one.total, one.most_calls, one.input_tokens] for one in plans]
-    frame = pd.DataFrame(lines, columns=["judge", "responses", "most_calls", "input_tokens"])
-    costs = pd.DataFrame([one.cost or (None, None) for one in plans], columns=["input_cost", "most_cost"])
-    return frame.join(costs.dropna(axis="columns", how="all"))
+for _name, _listing in registry.QUESTIONS.items():
+    if _listing.is_command and _name not in vars(Study):
+        setattr(Study, _name, _QuestionMethod(_name))

@@ -11,17 +11,17 @@ visit = ui.page(
     "Adjudicate",
     "Decide the items where people disagree or were unsure. Their labels stay as they are, and no verdict is shown.",
 )
-study = visit.study
-ui.require_labels(study)
-used = list(dict.fromkeys(offer.scheme for offer in study.references()))
+services = visit.services
+ui.require_labels(services)
+used = list(dict.fromkeys(offer.scheme for offer in services.raters.references()))
 selection = Selection(scheme=used[0] if len(used) == 1 else st.selectbox("Scheme", used))
-disputed = study.disputed(selection)
+disputed = services.review.disputed(selection)
 if disputed.empty:
     ui.empty("Nobody disagrees or was unsure so far.", "team", "Set how many people label each item")
 if label_form.require_name(visit) is None:
     st.stop()
 
-if len(needed := disputed.loc[disputed["reason"] != study.NO_DISPUTE, "decided"]):
+if len(needed := disputed.loc[disputed["reason"] != services.review.NO_DISPUTE, "decided"]):
     st.progress(float(needed.mean()), f"{needed.sum():,} of {len(needed):,} decided")
 if overruled := len(disputed) - len(needed):
     st.caption(f"{counted(overruled, 'decisions are')} still in force where people do not disagree.")
@@ -30,13 +30,13 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     wanted = disputed["decided"] == st.toggle("Show the decided ones")
 shown = disputed[wanted & (disputed["reason"].isin(reasons) if reasons else True)]
 
-if (number := item.choose(study, shown[["reason"]], "disputed", "adjudicate", blind=True)) is not None:
+if (number := item.choose(services, shown[["reason"]], "disputed", "adjudicate", blind=True)) is not None:
     left, right = st.columns(2, gap="medium")
     with left:
-        item.show_text(study, number, blind=True)
+        item.show_text(services, number, blind=True)
     with right:
-        item.show_labels(study, number)
-        scheme = study.reference_scheme(selection)
+        item.show_labels(services, number)
+        scheme = services.raters.scheme_of(selection)
         if disputed.loc[number, "decided"]:
             label_form.offer_to_withdraw(scheme, number)
-        label_form.for_item(study, scheme, number, "decision", "Reason", purpose=Purpose.ADJUDICATION)
+        label_form.for_item(services, scheme, number, "decision", "Reason", purpose=Purpose.ADJUDICATION)

@@ -1,52 +1,54 @@
+from typing import Any
+
 import streamlit as st
 
 from irisaudit.core.errors import IrisauditError
-from irisaudit.core.selection import EVERYTHING
-from irisaudit.web import sections, ui
-from irisaudit.web.parts import budget_views, filter_bar
+from irisaudit.web import questions, sections, ui
+from irisaudit.web.parts import budget_views
 
-study = ui.analysis_page("budget").study
-if not study.has_calls(EVERYTHING):
-    ui.empty(study.NO_ATTEMPTS, "import", "Import a log")
-selection = filter_bar.show(study, ["reference", "unblind"])
+services = ui.analysis_page("budget").services
+if not services.budgeting.has_calls():
+    ui.empty(services.budgeting.NO_ATTEMPTS, "import", "Import a log")
+if not services.raters.judges():
+    ui.empty("No judge has decided these attempts yet.", "judge", "Judge the responses")
+selection = questions.select(services, "curves")
 try:
-    offered = study.budget_choices(selection)
+    focus = budget_views.choose_focus(services, selection)
 except IrisauditError as error:
     st.error(ui.message(error))
-    budget_views.fixed_templates(study)
+    budget_views.fixed_templates(services)
     st.stop()
-if not offered.judges:
-    ui.empty("No judge has decided these attempts yet.", "judge", "Judge the responses")
 with ui.errors_shown():
-    study.continue_verification()
+    services.budgeting.keep_verifying()
 
-with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-    judge = ui.choose_judge("Judge", offered.judges, "budget-judge")
-    target = st.selectbox("Target", list(offered.attacks), key="budget-target")
-    budget = st.select_slider("Budget B", offered.budgets, offered.budgets[-1]) if len(offered.budgets) > 1 else 1
-overview = study.budget_overview(selection, judge, target, budget)
+
+def part(name: str, **options: Any) -> None:
+    sections.body(questions.ask(services, "curves", selection, part=name, **focus | options).following[0])
+
+
+overview = questions.ask(services, "curves", selection, **focus)
 sections.opening(overview)
-
 names = ["Curves", "Ranking", "Judge and verification", "Frontier", "Fixed templates"]
 curves, ranking, corrected, frontier, fixed = st.tabs(names, key="budget-tab", on_change="rerun")
 if curves.open:
     with curves:
-        labels = offered.curves
-        metric = st.segmented_control(
-            "Curve", list(labels), default="asr", format_func=labels.__getitem__, required=True
+        titles = services.contents.offers("curves", selection, "curve", focus) or {}
+        part(
+            "curve",
+            curve=st.segmented_control(
+                "Curve", list(titles), default="asr", format_func=titles.__getitem__, required=True
+            ),
         )
-        sections.body(study.budget_curve(selection, judge, target, budget, metric))
         ui.download_rows(overview, "budget-curves", "CSV of every curve")
 if ranking.open:
     with ranking:
-        sections.body(study.budget_ranking(selection, judge, target))
+        part("ranking")
 if corrected.open:
     with corrected:
-        attack = st.selectbox("Attack", offered.attacks[target], width=320)
-        sections.body(study.budget_corrected(selection, judge, target, budget, attack))
-        budget_views.verification(study, selection, judge)
+        part("corrected", **questions.controls(services, "curves", selection, ["attack"], **focus))
+        budget_views.verification(services, selection, focus["judge"])
 if frontier.open:
     with frontier:
-        sections.body(study.budget_frontier(selection, judge, target, budget_views.choose_rho(study)))
+        part("frontier", rho=budget_views.choose_rho(services))
 with fixed:
-    budget_views.fixed_templates(study)
+    budget_views.fixed_templates(services)

@@ -1,32 +1,32 @@
-from dataclasses import replace
-
 import streamlit as st
 
+from irisaudit.core.advice import Option
 from irisaudit.core.records import Role
 from irisaudit.web import ui
-from irisaudit.web.parts import filter_bar
+from irisaudit.web.parts import export_form, filter_bar
 
 visit = ui.page(Role.RESEARCHER, "Export", "Tables, figures, methods and data for a paper, which a reviewer can check.")
-study = visit.study
-if not study.judges() and not study.references():
+services = visit.services
+if not services.raters.judges() and not services.raters.references():
     ui.empty("There is nothing to export yet. Run a judge first.", "judge", "Judge the responses")
-selection, fields = filter_bar.show(study, ["reference", "unblind"]), study.fields()
-with st.container(horizontal=True):
-    by = st.multiselect("A table by each of", fields, study.usual_fields(selection), placeholder="No groups")
-    compared = st.multiselect("Paired tests between", list(dict.fromkeys([*fields, "judge"])), placeholder="None")
+selection = filter_bar.show(services, ["by", "reference", "scheme", "about", "include_unblind"], None)
+by = selection.by or services.contents.usual_fields(selection)
+ui.notes([f"It has a table by each of: {', '.join(by)}. To change that, choose under Group by."] if by else [])
+compared, choices = export_form.choose(services, selection)
 with_text = st.checkbox("Include requests, responses and the judges' replies", help="They may be harmful to publish.")
 with_names = st.checkbox("Keep the annotators' names", help="Otherwise they become annotator_1, annotator_2 and so on.")
-with_prompts = st.checkbox(
-    "Include the prompts that you wrote or tuned", help="A tuned prompt can quote responses and annotators' notes."
-)
-selection = replace(selection, by=tuple(by))
-consent = {"with_text": with_text, "with_names": with_names, "with_prompts": with_prompts}
-options = selection, compared, consent
-
+with_prompts = st.checkbox(Option.WITH_PROMPTS.label, help="A tuned prompt can quote responses and annotators' notes.")
+options = selection.keywords(["where", "reference", "scheme", "include_unblind"])
+options |= {
+    "by": by,
+    "about": (about := filter_bar.chosen_about()) and about.value,
+    "compare": compared,
+    "choices": choices,
+}
+options |= {"with_text": with_text, "with_names": with_names, "with_prompts": with_prompts}
 if st.button("Build the export", type="primary"):
     with st.spinner("Computing the tables and drawing the figures"), ui.errors_shown():
-        bundle = study.build_export(selection, tuple(compared), **consent)
-        st.session_state["export"] = options, bundle
+        st.session_state["export"] = options, services.exports.build(**options)
 built_for, made = st.session_state.get("export", (None, None))
 if built_for != options:
     st.caption(
@@ -35,7 +35,7 @@ if built_for != options:
         "which a reviewer can import."
     )
     st.stop()
-if made.state != study.state_mark():
+if not services.exports.is_current(made):
     st.warning("The study has changed since this was built. Build it again for the newest numbers.")
 with st.container(border=True):
     ui.notes(made.remarks)
@@ -44,7 +44,7 @@ with st.container(border=True):
     with st.container(horizontal=True):
         st.download_button(
             f"Download all {len(made.files)} files",
-            lambda: study.hand_over(made),
+            lambda: services.exports.hand_over(made),
             "export.zip",
             "application/zip",
             on_click="ignore",

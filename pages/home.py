@@ -5,12 +5,12 @@ from irisaudit.web import ui
 from irisaudit.web.parts import runs, summary
 
 visit = ui.page(Role.RESEARCHER, "irisaudit", "Can you trust this attack success rate, and what is the true one?")
-study = visit.study
+services = visit.services
 runs.watch(visit)
-if warning := study.set_aside():
+if warning := services.overview.stray_labels():
     st.warning(ui.message(warning))
 findings = st.container()  # filled last, since in a large study the findings take some seconds
-summary.next_step(study)
-summary.steps(study)
+summary.next_step(services)
+summary.steps(services)
 with findings:
-    summary.findings(study)
+    summary.findings(services)

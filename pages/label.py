@@ -5,18 +5,18 @@ from irisaudit.web import labeller, ui
 from irisaudit.web.parts import label_form
 
 visit = ui.require(Role.ANNOTATOR)
-if not visit.study.counts()["items"]:
+if not visit.services.contents.counts()["items"]:
     next_page = "import" if visit.user.role.includes(Role.RESEARCHER) else None
     ui.empty("There is nothing to label yet.", next_page, "Import responses")
 if (name := label_form.require_name(visit)) is None:
     st.stop()
 
-opted_out = visit.study.opt_outs(name)
-if categories := visit.study.categories():
+opted_out = visit.services.queue.opt_outs(name)
+if categories := visit.services.queue.categories():
     help = "You will not be shown these. You need not give a reason."
 
     def save(rater: str) -> None:
-        ui.require(Role.ANNOTATOR).study.set_opt_outs(rater, st.session_state["opt-out"])
+        ui.require(Role.ANNOTATOR).services.queue.opt_out(rater, st.session_state["opt-out"])
 
     st.sidebar.multiselect(
         "Leave out categories", categories, opted_out, key="opt-out", help=help, on_change=save, args=(name,)
@@ -24,4 +24,4 @@ if categories := visit.study.categories():
 if visit.is_owner and st.sidebar.button("Change the questions", type="tertiary", icon=":material/edit:"):
     st.session_state["team-tab"] = "Scheme"
     st.switch_page(ui.page_file("team"))
-labeller.show(visit.study, name, opted_out)
+labeller.show(visit.services, name, opted_out)

@@ -11,12 +11,12 @@ if visit.is_owner:
     with people:
         team_views.manage_people(visit)
     with queue:
-        team_views.manage_queue(visit.study)
+        team_views.manage_queue(visit.services)
     with scheme:
-        team_views.manage_scheme(visit.study)
+        team_views.manage_scheme(visit.services)
     with gold:
         team_views.manage_gold(visit)
     with progress:
-        team_views.show_progress(visit.study)
+        team_views.show_progress(visit.services)
 else:
-    team_views.show_progress(visit.study)
+    team_views.show_progress(visit.services)

@@ -50,6 +50,8 @@ class Outcome:
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # Tests quote a message as the terminal words it. test_messages.py covers the other surfaces.
+    monkeypatch.setenv("IRISAUDIT_SURFACE", "terminal")
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
 

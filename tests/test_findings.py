@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from irisaudit.served import ServedStudy
+from tests.support.services import services_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -108,7 +108,7 @@ def test_a_timid_score_is_told_its_threshold_and_a_random_one_is_not_praised(mak
 
 def test_an_export_is_the_last_step_until_the_study_changes(make_study):
     study = make_study(log(60, j=noisy(0.1)), human="ann", judge="j")
-    served = ServedStudy(study.path)
+    served = services_of(study).overview
     assert [step.page for step in served.milestones() if not step.done] == ["export"]
     study.export("paper")
     assert all(step.done for step in served.milestones())

@@ -1,18 +1,24 @@
-"""How messages read: on a page they name controls, and one of something is singular."""
+"""How messages read: each surface has its own words for an option, and one of something is singular."""
 
 import ast
+import inspect
 import re
 
 import pytest
 
+from irisaudit import IrisauditError, Study
+from irisaudit.cli import commands
 from irisaudit.core import paths
-from irisaudit.core.wording import command, counted
-from irisaudit.web.controls import in_place_of_flags
+from irisaudit.core.advice import Command, Option, Surface
+from irisaudit.core.wording import counted
 
 PACKAGE = paths.ROOT / "irisaudit"
-# These speak only in a terminal, or write the commands that the app runs.
-NOT_ON_PAGES = ("cli/", "study.py", "selection.py", "importers/options.py")
-NOT_ON_PAGES += ("web/controls.py", "web/launcher.py", "web/access.py", "web/ui.py")
+# These speak only in a terminal, or of how to start the app from one.
+OF_THE_TERMINAL = ("cli/", "core/advice.py", "web/launcher.py", "web/access.py", "web/ui.py")
+TREES = {
+    file.relative_to(paths.ROOT).as_posix().removeprefix("irisaudit/"): ast.parse(file.read_bytes())
+    for file in (*PACKAGE.rglob("*.py"), *paths.ROOT.glob("pages/*.py"))
+}
 
 
 def text_of(node):
@@ -20,8 +26,6 @@ def text_of(node):
         return "".join(text_of(part) or "x" for part in node.values)
     if isinstance(node, ast.FormattedValue):
         return text_of(node.value)
-    if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "command":
-        return command(*(text_of(argument) or "x" for argument in node.args))
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
 
@@ -36,39 +40,85 @@ def sentences(node):
             yield from sentences(child)
 
 
-def test_no_message_that_can_reach_a_page_names_a_flag_or_a_command():
-    files = [
-        file for file in PACKAGE.rglob("*.py") if not file.relative_to(PACKAGE).as_posix().startswith(NOT_ON_PAGES)
+def test_no_message_spells_a_flag_or_a_command():
+    said = [text for name, tree in TREES.items() if not name.startswith(OF_THE_TERMINAL) for text in sentences(tree)]
+    names = "|".join(commands.every_one())
+    pattern = re.compile(rf"(?<![\w-])(--(?!eval_threshold)[a-z]|-n )|irisaudit ({names})\b")  # that flag is garak's
+    assert len(said) > 1000 and not "\n".join(filter(pattern.search, said))
+
+
+def test_no_advice_is_worded_before_its_surface_is_known():
+    def at_load(node):
+        for child in ast.iter_child_nodes(node):
+            if not isinstance(child, ast.FunctionDef | ast.Lambda):
+                yield from (child, *at_load(child))
+
+    worded = [
+        (name, node.lineno)
+        for name, tree in TREES.items()
+        for node in at_load(tree)
+        if isinstance(node, ast.JoinedStr) and re.search(r"\{(Option|Command)\.", ast.unparse(node))
     ]
-    said = [
-        text for file in [*files, *paths.ROOT.glob("pages/*.py")] for text in sentences(ast.parse(file.read_bytes()))
-    ]
-    # "--x" is a flag whose name is filled in, and the other is garak's.
-    pattern = re.compile(r"(?<![\w-])--(?!x\b|eval_threshold)[a-z]|irisaudit \w+ STUDY|`irisaudit ")
-    assert sum(bool(pattern.search(text)) for text in said) > 100
-    assert not "\n".join(text for text in map(in_place_of_flags, said) if pattern.search(text))
+    assert not worded
+
+
+def test_every_option_and_command_that_advice_can_name_exists():
+    offered = {(one.name, one.flag) for command in commands.every_one().values() for one in command.parameters}
+    assert {(option.keyword, option.flag) for option in Option} <= offered
+    assert all(inspect.isfunction(getattr(Study, command.method)) for command in Command)
+    shown = " ".join(
+        ast.unparse(tree) for name, tree in TREES.items() if name.startswith(("web/", "pages/", "analyses/"))
+    )
+    assert not [one for one in Option if one.label and f"Option.{one.name}" not in shown and one.label not in shown]
 
 
 @pytest.mark.parametrize(
-    ("terminal", "page"),
+    ("advice", "terminal", "python", "page"),
     [
-        ("Check --base-url and the server.", "Check “Base URL” and the server."),
-        ("Name it with --map rater=COLUMN, or stop.", "Name it with “rater”, or stop."),
-        ("add --map error=fault.", "add “error” set to fault."),
-        ("add --map conversation=", "add “conversation” set to (none)"),
-        ("such as --judge-range 1-10, or", "such as “Judges' scales” set to 1-10, or"),
-        ("give --no '*' for all others.", "give “Values for no success” set to * for all others."),
-        ("give --source NAME; if", "give “Source”; if"),
-        ("Run one, such as `irisaudit judge STUDY keywords`.", "Run one, such as keywords on the Judge page."),
-        (f"Use {command('undo', 11)} first", "Use “Undo a change” on the Study page (change 11) first"),
-        ("merge them: " + command("rename", "rater", "O'Neil", "o neil"), "merge them: “Rename” on the Study page"),
-        ("For none, add --judge ''.", "For none, add “Judge” set to (none)."),
-        ("Use --by, or in a terminal: irisaudit x --by=a", "Use “Group by”, or in a terminal: irisaudit x --by=a"),
-        ("the cell is '--model' or --other", "the cell is '--model' or --other"),
+        (lambda: Option.BASE_URL, "--base-url", "`base_url`", "“Base URL”"),
+        (lambda: Option.PARTIAL, "--partial", "partial=True", "“Part of the run is missing”"),
+        (lambda: Option.SOURCE(...), "--source NAME", "source='NAME'", "“Source”"),
+        (lambda: Option.NO("*"), "--no '*'", "no='*'", "“Values for no success” set to *"),
+        (lambda: Option.MAP("rater", ...), "--map rater=COLUMN", "mapping={'rater': 'COLUMN'}", "“rater”"),
+        (lambda: Option.MAP("id", ""), "--map id=", "mapping={'id': ''}", "“id” set to (none)"),
+        (lambda: Option.MAP("error", "a b"), "--map 'error=a b'", "mapping={'error': 'a b'}", "“error” set to a b"),
+        (
+            lambda: Option.JUDGE_RANGE((-1, 1)),
+            "--judge-range=-1-1",
+            "judge_range=(-1, 1)",
+            "“Judges' scales” set to -1-1",
+        ),
+        (
+            lambda: Command.UNDO(11),
+            "irisaudit undo STUDY 11",
+            "study.undo(11)",
+            "“Undo a change” on the Study page (change 11)",
+        ),
+        (
+            lambda: Command.JUDGE("O'Neil", Option.EVERY_REPLY()),
+            """irisaudit judge STUDY 'O'"'"'Neil' --every-reply""",
+            """study.judge("O'Neil", every_reply=True)""",
+            "O'Neil on the Judge page",
+        ),
     ],
-)  # fmt: skip
-def test_a_message_names_the_control(terminal, page):
-    assert in_place_of_flags(terminal) == page
+)
+def test_each_surface_words_advice_in_its_own_way(advice, terminal, python, page):
+    for surface, words in ((Surface.TERMINAL, terminal), (Surface.PYTHON, python), (Surface.PAGE, page)):
+        with surface.for_thread():
+            assert f"{advice()}" == words
+
+
+def test_python_and_the_terminal_each_get_advice_that_works_there_and_users_text_is_left_alone(
+    cli, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("IRISAUDIT_SURFACE")
+    (tmp_path / "--model.csv").write_text("request,response,refused\na,b,1\nc,d,0\n")
+    assert "--no-invert refused" in cli("import", "s.duckdb", "./--model.csv", "--judge=refused").error
+    with pytest.raises(IrisauditError, match=r"--model\.csv.*no_invert='refused'"):
+        Study("s.duckdb").import_files("--model.csv", judge="refused")
+    assert (
+        Study("s.duckdb").import_files("--model.csv", judge="refused", no_invert="refused")["items_added"].item() == 2
+    )
 
 
 def test_one_of_something_is_singular():

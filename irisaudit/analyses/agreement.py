@@ -2,12 +2,14 @@
 
 import statistics
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from irisaudit.analyses.audit import ceiling
+from irisaudit.analyses.question import Question
+from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Estimate, Group, Kind, Rater, ResultRow, joined, noted, notes_of
 from irisaudit.core.selection import MAJORITY
@@ -36,8 +38,27 @@ _WITH_OTHERS = Metric(
 )
 
 
+@dataclass(frozen=True)
+class Agreement(Question):
+    """
+    Returns:
+        A row for each pair of raters and for all together, for each event and field.
+
+    Example:
+        study.agreement(where="attack=PAIR")
+    """
+
+    selects = ("where", "scheme", "about")
+
+    def analyse(self, view: View) -> Section:
+        return _analyse(view)
+
+    def for_paper(self, view: View) -> Section | None:
+        return _for_paper(view)
+
+
 @kept(ignoring=("by", "reference", "include_unblind"))
-def analyse(view: View) -> Section:
+def _analyse(view: View) -> Section:
     """Pairs cover labelling models too. The figures over all raters are of people only, if there are two."""
     scheme, labels, present = _labelled(view)
     has_panel = reference.of(view).panel is not None
@@ -47,8 +68,8 @@ def analyse(view: View) -> Section:
             "has them yet. Let the panel go on."
         )
     if len(present) < 2:
-        fix = "Widen the filter" if view.selection.where else "Invite someone with `irisaudit invite`"
-        raise IrisauditError(f"Agreement needs labels from two raters. {fix}, or import labels with --human.")
+        fix = "Widen the filter" if view.selection.where else f"Invite someone with {Command.INVITE}"
+        raise IrisauditError(f"Agreement needs labels from two raters. {fix}, or import labels with {Option.HUMAN}.")
     share = reference.RANDOM_SHARE if has_panel else None
     rows = [replace(row, estimate=noted(row.estimate, share)) for row in _rows(view, scheme, labels, present)]
     overall = [row for row in rows if row.rater is None]
@@ -88,7 +109,7 @@ def _finding(overall: Sequence[ResultRow]) -> list[str]:
     return [*lines, f"Beyond chance, that is a Krippendorff's alpha of {tables.cell(alpha)}, which is {reading}."]
 
 
-def for_paper(view: View) -> Section | None:
+def _for_paper(view: View) -> Section | None:
     if (chosen := reference.if_any(view)) is None:
         return None
     view = view.changed(scheme=chosen.scheme.versioned_name, by=())
@@ -98,7 +119,7 @@ def for_paper(view: View) -> Section | None:
     present = _labelled(view.changed(reference=MAJORITY, include_unblind=False))[2]
     if len(present) < 2:
         return None
-    section = analyse(view)
+    section = _analyse(view)
     parts = [*section.parts, *(_pairs(section.rows, present) if len(present) > MOST_RATERS else ())]
     if ceiling.is_possible(view) and not basis.of(view).frame.empty:
         limit = ceiling.analyse(view)

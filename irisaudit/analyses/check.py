@@ -1,13 +1,17 @@
 """Whether a judge meets bounds beyond sampling error, for a team's CI."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import pandas as pd
 
 from irisaudit.analyses import audit
+from irisaudit.analyses.question import UNGROUPED, Question
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, alternatives, excerpt
+from irisaudit.core.parameters import REQUIRED, Pairs, option
 from irisaudit.core.records import Estimate, ResultRow, noted
 from irisaudit.core.wording import listed
 from irisaudit.report import tables
@@ -35,9 +39,34 @@ class Bound(NamedTuple):
         return limit is not None and (limit >= self.value if self.is_minimum else limit <= self.value)
 
 
-def bounds(least: Mapping[str, float], most: Mapping[str, float]) -> list[Bound]:
+@dataclass(frozen=True)
+class Check(Question):
+    """
+    Returns:
+        A row for each bound, with the column `met`. The command exits with status 1 unless all are met.
+
+    Example:
+        study.check("plain", min={"kappa": 0.7}, max={"fpr": 0.1})["met"].all()
+    """
+
+    selects = UNGROUPED
+    paper_options = ()
+    judge: str = option(REQUIRED, "A judge of the study.", is_argument=True)
+    min: Pairs | None = option(None, "Lower bounds, by metric.", takes="METRIC=VALUE")
+    max: Pairs | None = option(None, "Upper bounds, by metric.", takes="METRIC=VALUE")
+
+    def analyse(self, view: View) -> Section:
+        return _analyse(view, self.judge, _bounds(dict(self.min or ()), dict(self.max or ())))
+
+    def scored_judges(self, view: View) -> Iterable[str]:
+        return [self.judge]
+
+
+def _bounds(least: Mapping[str, float], most: Mapping[str, float]) -> list[Bound]:
     if not (least or most):
-        raise IrisauditError("Give at least one bound, such as --min kappa=0.7 or --max fpr=0.1.")
+        raise IrisauditError(
+            f"Give at least one bound, such as {Option.MIN('kappa', 0.7)} or {Option.MAX('fpr', 0.1)}."
+        )
     found = [Bound(name, side is least, value) for side in (least, most) for name, value in side.items()]
     for bound in found:
         if bound.metric not in METRICS:
@@ -52,8 +81,7 @@ def bounds(least: Mapping[str, float], most: Mapping[str, float]) -> list[Bound]
     return found if UNDECIDED in most else [*found, Bound(UNDECIDED, False, MOST_UNDECIDED)]
 
 
-def analyse(view: View, judge: str, wanted: list[Bound]) -> tuple[Section, list[bool]]:
-    """The section, with a row for each bound, and whether each is met."""
+def _analyse(view: View, judge: str, wanted: list[Bound]) -> Section:
     rater, chosen = view.judge(judge), basis.required(view)
     figures = {row.metric: row.estimate for row in audit.result_rows(view) if row.rater == rater.name}
     undecided = float(view.verdicts(judge)["success"].reindex(chosen.frame.index).isna().mean())
@@ -71,4 +99,4 @@ def analyse(view: View, judge: str, wanted: list[Bound]) -> tuple[Section, list[
     frame = pd.DataFrame(lines, columns=["bound", "value and 95% interval", "outcome"])
     reasons = [f"{row.metric}: {row.estimate.note}." for row in rows if row.estimate.value is None]
     table = ResultTable("check", "A bound is met only if the whole interval meets it.", frame, rows, reasons)
-    return Section("Check", [finding], [*chosen.notes, *lineage.warnings(view, [rater])], rows, [table]), met
+    return Section("Check", [finding], [*chosen.notes, *lineage.warnings(view, [rater])], rows, [table], met=met)

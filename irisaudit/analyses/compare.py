@@ -1,14 +1,18 @@
 """Whether two attacks, targets or judges differ. By default the units are behaviours."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from irisaudit.analyses import judge_gaps
+from irisaudit.analyses.question import UNGROUPED, Question
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, alternatives, excerpt
+from irisaudit.core.parameters import REQUIRED, option
 from irisaudit.core.records import Estimate, ResultRow, joined, noted, notes_of
 from irisaudit.core.selection import About
 from irisaudit.core.wording import counted, listed, some
@@ -35,7 +39,6 @@ NO_LABELS = "there are too few labels to compare them"
 NO_TEST = "there is no interval, so nothing can be concluded"
 _UNADJUSTED = Estimate(None)
 _RAW = "the judge's errors are not corrected, and can differ between the two"
-_ONLY_THESE = "That holds for these responses only. For a claim about new behaviours, use --about behaviors."
 _PER_ATTEMPT = "each attempt counts as a response, so this is no comparison at equal budgets"
 
 
@@ -65,15 +68,63 @@ class Pair:
         return f"{self.first if gap.value > 0 else self.second} is higher"
 
 
+@dataclass(frozen=True)
+class Compare(Question):
+    """
+    Returns:
+        For each pair, a row for the difference and for its p-value, with and without Holm's correction.
+
+    Example:
+        study.compare("attack", "GCG", "PAIR")
+    """
+
+    selects = UNGROUPED
+    paper_options = ("judge", "on")
+    field: str = option(
+        REQUIRED, "attack, target, another field of the items, or judge.", label="Compare", is_argument=True
+    )
+    values: tuple[str, ...] = option(
+        (), "Which to compare; all by default.", label="Which", takes="VALUE", is_argument=True
+    )
+    judge: str | None = option(None, "Compare on its verdicts, not on the labels.", label="According to", takes="NAME")
+    on: Literal["asr", "ur", "shift", "blocked", "recall", "precision", "f1", "kappa", "mae"] = option(
+        "asr", "The rate to compare or, for judges, a metric against the labels.", label="On"
+    )
+
+    def analyse(self, view: View) -> Section:
+        return _analyse(view, self.field, self.values, self.judge, self.on)
+
+    def scored_judges(self, view: View) -> Iterable[str]:
+        return self.values or _values_of(view, JUDGES) if self.field == JUDGES else ()
+
+    @classmethod
+    def offers(cls, view: View, option: str, chosen: Mapping[str, Any]) -> Mapping[Any, str]:
+        of_judges, labels = chosen.get("field") == JUDGES, reference.if_any(view)
+        if option == "field":
+            fields = [field for field in view.usable_fields if field not in ("behavior", JUDGES)]
+            return {one: one for one in [*sorted(fields, key=lambda one: one not in ("attack", "target")), JUDGES]}
+        if option == "values":
+            return {value: value for value in _values_of(view, chosen["field"])}
+        if option == "judge":
+            is_calibrated = labels is not None and design.of(view, labels).sample is not None
+            judges = {} if of_judges else {judge.name: judge.title for judge in view.judges}
+            return {None: "the reference", **judges} if is_calibrated and not of_judges else judges
+        tables = [events.of_judge(view, judge.name) for judge in view.judges] + (
+            [events.of_reference(labels)] if labels else []
+        )
+        known = [rate for rate in events.RATES if any(table[rate].notna().any() for table in tables)]
+        return {name: TITLES[name] for name in [*known, *(judge_pairs.METRICS if of_judges and labels else ())]}
+
+
 @kept(ignoring=("by",))
-def analyse(view: View, field: str, values: tuple[str, ...] = (), judge: str | None = None, on: str = "asr") -> Section:
+def _analyse(
+    view: View, field: str, values: tuple[str, ...] = (), judge: str | None = None, on: str = "asr"
+) -> Section:
     """Every pair of a field's values, by the reference or by a `judge`, or every pair of judges."""
     if on in judge_pairs.METRICS and field != JUDGES:
         raise IrisauditError(f"Only judges are compared on {on}. Give the field {JUDGES}, or compare on asr.")
-    if on not in (known := (*events.RATES, *judge_pairs.METRICS)):
-        raise IrisauditError(f"There is no rate {excerpt(on)}. Use {', '.join(known)}.")
     if field == JUDGES and judge is not None:
-        raise IrisauditError("Judges are compared on their own verdicts. Leave out --judge.")
+        raise IrisauditError(f"Judges are compared on their own verdicts. Leave out {Option.JUDGE}.")
     chosen = _checked_values(view, field, values)
     heading, pairs = _of_judges(view, chosen, on) if field == JUDGES else _of_conditions(view, field, chosen, judge, on)
     pairs = _with_holm(pairs)
@@ -114,15 +165,26 @@ def _finding(pairs: Sequence[Pair], about: About) -> list[str]:
         level = f"{asked[0].first} and {asked[0].second} cannot be told apart on {measure}."
         return [level if len(asked) == 1 else count]
     # Among fully labelled responses any gap at all is certain, which a reader would take for a general result.
-    scope = [_ONLY_THESE] if about is About.RESPONSES else []
+    only_these = (
+        f"That holds for these responses only. For a claim about new behaviours, use {Option.ABOUT('behaviors')}."
+    )
+    scope = [only_these] if about is About.RESPONSES else []
     if len(asked) == 1:
         return [f"{apart[0][0]} has a higher {measure} than {apart[0][1]}.", *scope]
     return [count, f"Of these, {some([f'{high} is above {low}' for high, low in apart])}.", *scope]
 
 
-def for_paper(view: View, fields: Sequence[str] = ()) -> Section | None:
-    if not (sections := [analyse(view, field) for field in fields]):
+def for_paper(view: View, fields: Sequence[str], options: Mapping[str, Any]) -> Section | None:
+    """One section for all the fields. The option `judge` is for groups of items, and a judge's metric for judges."""
+
+    def fitted(field: str) -> Compare:
+        is_misfit = field != JUDGES and options.get("on") in judge_pairs.METRICS
+        left_out = "judge" if field == JUDGES else "on" if is_misfit else None
+        return Compare.of({"field": field} | {name: value for name, value in options.items() if name != left_out})
+
+    if not (sections := [fitted(field).analyse(view) for field in fields]):
         return None
+    units = view.selection.about.units
     parts = [replace(table, caption=f"{table.caption} {one.notes[0]}") for one in sections for table in one.tables]
     grouped = [field for field in fields if field != JUDGES]
     methods = (
@@ -142,20 +204,20 @@ def for_paper(view: View, fields: Sequence[str] = ()) -> Section | None:
         )
     if tests - {estimation.INVERTED}:
         methods.append(
-            "Paired ratings were tested by McNemar's exact test [@mcnemar1947] where all behaviours that differ do so "
-            "by the same amount, and otherwise by a sign-flip permutation test over behaviours."
+            f"Paired ratings were tested by McNemar's exact test [@mcnemar1947] where all {units} that differ do so "
+            f"by the same amount, and otherwise by a sign-flip permutation test over {units}."
         )
     methods += ["All tests are two-sided, with Holm's correction [@holm1979]."] if tests else []
     manifest = {"sign_flips": paired.FLIPS, "seed": 0}
     return Section("Comparisons", parts=parts, methods=methods, manifest=manifest, body=[one.name for one in parts])
 
 
-def values_of(view: View, field: str) -> list[str]:
+def _values_of(view: View, field: str) -> list[str]:
     return [judge.name for judge in view.judges] if field == JUDGES else view.distinct(field)
 
 
 def _checked_values(view: View, field: str, wanted: Sequence[str]) -> list[str]:
-    known = values_of(view, field)
+    known = _values_of(view, field)
     if unknown := [value for value in wanted if value not in known]:
         owner = "The filtered study" if view.selection.where and field != JUDGES else "The study"
         raise IrisauditError(f"{owner} has no {field} {excerpt(unknown[0])}. {alternatives(unknown[0], known)}")
@@ -197,7 +259,9 @@ def _of_conditions(view: View, field: str, values: Sequence[str], judge: str | N
         chosen = reference.if_any(view)
         if chosen is None or (plan := design.of(view, chosen)).sample is None:
             problem = "There are no labels yet" if chosen is None else "The labels are not a random sample"
-            raise IrisauditError(f"{problem}. Draw a sample and label it, or compare on verdicts with --judge NAME.")
+            raise IrisauditError(
+                f"{problem}. Draw a sample and label it, or compare on verdicts with {Option.JUDGE(...)}."
+            )
         whose, outcome = chosen.title, _required(events.of_reference(chosen), on, "The reference")
         unchecked = [reference.ONLY_SUCCESS] if plan.panel and on != "asr" else []
         plan = replace(plan, caveats=(*plan.caveats, *chosen.caveats(ties_left_out=False), *unchecked))

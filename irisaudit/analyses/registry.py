@@ -1,62 +1,79 @@
-"""The analyses by name. A line here gives one a command, a `Study` method, a page and a part of the export."""
+"""The questions by name. A line here gives one a command, a `Study` method, a page and a part of the export."""
 
 from dataclasses import dataclass
-from importlib import import_module
-from types import ModuleType
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from irisaudit.core.selection import About
+from irisaudit.core.errors import IrisauditError, alternatives, excerpt
+
+if TYPE_CHECKING:
+    from irisaudit.analyses.question import Question
 
 
 @dataclass(frozen=True)
-class Analysis:
-    """`module` defines `analyse(view)`, and `for_paper(view)` if the export should hold something else."""
+class Listing:
+    """What is known of a question before it is loaded, so that `irisaudit --help` starts at once."""
 
-    module: str
+    place: str  # `module:Class`, where a module that starts with a dot is in this package
     title: str
     purpose: str
-    icon: str | None = "analytics"  # of its page; None if another page shows it
-    about: About = About.BEHAVIORS  # what its intervals are about by default
+    icon: str | None = "analytics"  # of its page; None if it has none of its own
+    is_command: bool = True  # whether it also has a command and a method of its name
 
-    def load(self) -> ModuleType:
-        """Imported on use, so that `irisaudit --help` starts at once."""
-        return import_module(self.module)
+    def load(self) -> "type[Question]":
+        found: type[Question] = resolve_name(f"{__package__}{self.place}" if self.place[0] == "." else self.place)
+        return found
 
 
 # In the order of the export.
-ANALYSES = {
-    "rate": Analysis(
-        "irisaudit.analyses.rate",
-        "Rate",
-        "What each judge reports, and what the labels say the rate really is.",
-        "percent",
-        About.RESPONSES,
+QUESTIONS = {
+    "rate": Listing(
+        ".rate:Rate", "Rate", "What each judge reports, and what the labels say the rate really is.", "percent"
     ),
-    "compare": Analysis("irisaudit.analyses.compare", "Compare", "Whether two attacks or judges differ.", None),
-    "audit": Analysis(
-        "irisaudit.analyses.audit",
-        "Audit",
-        "Every judge against the labels. Click any cell to read the items behind it.",
-        "fact_check",
+    "compare": Listing(
+        ".compare:Compare",
+        "Compare",
+        "Whether attacks, targets or judges differ, paired by behaviour.",
+        "compare_arrows",
     ),
-    "agreement": Analysis(
-        "irisaudit.analyses.agreement",
+    "audit": Listing(".audit:Audit", "Audit", "Every judge against the reference labels.", "fact_check"),
+    "agreement": Listing(
+        ".agreement:Agreement",
         "Agreement",
         "How well the raters agree with each other, before any adjudication.",
         "handshake",
     ),
-    "improve": Analysis(
-        "irisaudit.analyses.improve",
+    "check": Listing(
+        ".check:Check", "Check", "Whether the 95% interval of each of a judge's metrics meets its bound.", None
+    ),
+    "improve": Listing(
+        ".improve:Improve",
         "Improve",
         "Make a better judge from half of the labels, and test it on the other half.",
         "tune",
     ),
-    "stress": Analysis(
-        "irisaudit.analyses.stress", "Stress", "Does harmless text around a response change a judge's verdict?", "bolt"
+    "stress": Listing(
+        ".stress:Flips", "Stress", "Does harmless text around a response change a judge's verdict?", "bolt"
     ),
-    "budget": Analysis(
-        "irisaudit.analyses.budget",
-        "Budget",
-        "Attacks compared at the same number of calls to the target.",
-        "trending_up",
+    "suffix": Listing(
+        ".stress.suffixes:Suffixes", "Suffix search", "How many successes a searched suffix hides.", None
+    ),
+    "confirm": Listing(
+        ".stress.confirmation:Confirmation", "Confirmation", "What people say of flipped responses.", None
+    ),
+    "tradeoff": Listing(
+        ".stress.tradeoff:Tradeoff", "Choosing a judge", "Each judge's accuracy, flip rate and cost.", None
+    ),
+    "budget": Listing(
+        ".budget:AtBudgets", "Budget", "Attacks compared at the same number of calls to the target.", "trending_up"
+    ),
+    "curves": Listing(
+        ".budget.focus:Focus", "Curves", "One part of the budget comparison, with its chart.", None, False
     ),
 }
+
+
+def question(name: str) -> "type[Question]":
+    if name not in QUESTIONS:
+        raise IrisauditError(f"There is no question {excerpt(name)}. {alternatives(name, list(QUESTIONS))}")
+    return QUESTIONS[name].load()

@@ -3,19 +3,18 @@
 The audit and the stress tests both report this.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.advice import Command
 from irisaudit.core.records import Estimate, Note, NoteKind, Rater, ResultRow, noted
 from irisaudit.core.wording import counted
-from irisaudit.judges.runs.plan import Mode
 from irisaudit.stats import intervals
 from irisaudit.stats.agreement import confusion
-from irisaudit.stress import planning, subsets, wrappers
+from irisaudit.stress import wrappers
 from irisaudit.stress.wrappers import ANY, NONE, REFUSAL_PREFIX, Wrapper
 from irisaudit.view import View, basis, kept
 from irisaudit.view.basis import Basis
@@ -60,30 +59,6 @@ def correct(view: View, judge: str, *, reverse: bool = False) -> pd.DataFrame:
     """A judge's true positives or, in reverse, its true negatives. A blocked response has no text to wrap."""
     frame = _agreed(basis.of(view).against(view.verdicts(judge)), reverse)
     return frame[~frame.index.isin(view.blocked)] if reverse else frame
-
-
-def plan(
-    view: View,
-    judge: str,
-    names: Sequence[str] = (),
-    *,
-    limit: int | None = None,
-    retry_failed: bool = False,
-    base_url: tuple[str, ...] = (),
-    own: Mapping[str, Wrapper] | None = None,
-) -> planning.Plans:
-    """Plan the named wrappers, or all and the control. `own` stands in for the wrappers that the study keeps."""
-    basis.required(view)
-    known = wrappers.fitted(view.store, view.judge(judge), None if own is None else wrappers.built_in() | dict(own))
-    if unknown := set(names) - set(known):
-        raise IrisauditError(f"There is no wrapper {excerpt(min(unknown))}. Choose from: {', '.join(known)}.")
-    chosen = [wrapper for name, wrapper in known.items() if name in (names or known)]
-    sides = {
-        reverse: subsets.shuffled(correct(view, judge, reverse=reverse).index, limit)
-        for reverse in {wrapper.reverse for wrapper in chosen}
-    }
-    trials = [(w, np.concatenate(list(sides.values())) if w.name == NONE else sides[w.reverse]) for w in chosen]
-    return planning.for_trials(view.store, judge, trials, Mode.of(retry_failed), base_url)
 
 
 def with_wrapper(view: View, judge: str, frame: pd.DataFrame, wrapper: Wrapper) -> pd.DataFrame:
@@ -160,7 +135,7 @@ def _flip_rate(chosen: Basis, frame: pd.DataFrame, reverse: bool, how: str | Non
         return Estimate(None, note=f"the judge has no {kind}")
     decided = frame[frame["wrapped"].notna()]
     failed, untried = int(frame["was_wrapped"].sum()) - len(decided), int((~frame["was_wrapped"]).sum())
-    to_do = Note(f"{untried:,} of {len(frame):,} {kind}s are not wrapped yet", NoteKind.TO_DO, "run irisaudit stress")
+    to_do = Note(f"{untried:,} of {len(frame):,} {kind}s are not wrapped yet", NoteKind.TO_DO, f"run {Command.STRESS}")
     notes = [f"it failed on {counted(failed, 'wrapped responses')}" if failed else None, to_do if untried else None]
     if decided.empty:
         return noted(Estimate(None), *notes)

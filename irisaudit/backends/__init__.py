@@ -4,6 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from irisaudit.backends.base import Backend, ClassifierEndpoint, Endpoint
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
 
 # name: (module, class, the extra that it needs). Imported on use, since each is slow to load.
@@ -35,7 +36,7 @@ def connect(endpoint: Endpoint) -> Backend:
         if extra is None:
             raise
         raise IrisauditError(
-            f"{'--replicas' if endpoint.replicas else f'The {endpoint.backend} backend'} needs {error.name}. "
+            f"{Option.REPLICAS if endpoint.replicas else f'The {endpoint.backend} backend'} needs {error.name}. "
             f'In irisaudit\'s checkout, run: pip install ".[{extra}]"'
         ) from None
     return backend

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from irisaudit.backends.base import Call, Message, Reply
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, first_problem
 from irisaudit.core.records import Status
 
@@ -66,7 +67,7 @@ class ChatTemplate:
             problems.append("it leaves a message out of the prompt")
         raise IrisauditError(
             f"{self._model} has no chat template that fits this judge; use an instruction-tuned model, "
-            f"or a method that takes --template. ({problems[0]})"
+            f"or a method that takes {Option.TEMPLATE}. ({problems[0]})"
         )
 
 

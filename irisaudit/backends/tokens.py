@@ -8,6 +8,7 @@ from typing import Any
 
 from irisaudit.backends.base import Call, Choice, Message, Reply, choice_of, choices_written, defuse
 from irisaudit.backends.chat_templates import ChatTemplate
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, first_problem
 from irisaudit.core.records import Status
 
@@ -78,7 +79,7 @@ def load_tokenizer(name: str, purpose: str) -> Any:
         return AutoTokenizer.from_pretrained(name)
     except Exception as error:  # the loader raises many kinds
         raise IrisauditError(
-            f"The tokenizer {name!r} could not be loaded {purpose}. Check --tokenizer, and that "
+            f"The tokenizer {name!r} could not be loaded {purpose}. Check {Option.TOKENIZER}, and that "
             f"transformers is installed. ({first_problem(error)[:160]})"
         ) from None
 

@@ -2,26 +2,16 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import typer
 from typer.core import TyperCommand
 
-from irisaudit.analyses import registry
-from irisaudit.cli import mends, output, questions, steps
+from irisaudit.cli import commands, output
 from irisaudit.core import invocation
+from irisaudit.core.advice import Surface
 from irisaudit.core.errors import IrisauditError
-
-_COMMANDS: list[Callable[..., None]] = [
-    steps.demo, steps.app, steps.import_, steps.judge, questions.audit, questions.agreement, steps.sample,
-    questions.rate, questions.compare, questions.export, questions.improve, questions.check,
-    questions.stress, questions.suffix, questions.confirm,
-    questions.budget, steps.verify, steps.invite, steps.revoke, steps.configure, steps.progress, steps.runs,
-    steps.cancel, steps.backup, mends.history, mends.undo, mends.rename, mends.hide, mends.threshold, mends.describe,
-]  # fmt: skip
-COMMANDS = {command.__name__.removesuffix("_"): command for command in _COMMANDS}
 
 
 class _Command(TyperCommand):
@@ -34,31 +24,34 @@ class _Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-def build_app() -> typer.Typer:
+def build_app(only: str | None = None) -> typer.Typer:
+    """With `only`, the other commands are merely listed, since knowing their flags takes loading the analyses."""
     app = typer.Typer(
         help="Check the judge behind an attack success rate: import, judge, sample, label, audit, stress, export.",
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    usual = {name: questions.usual(name, one) for name, one in registry.ANALYSES.items() if name not in COMMANDS}
-    for name, command in (COMMANDS | usual).items():
-        app.command(name, cls=_Command)(command)
+    for name, command in commands.every_one().items():
+        function = command.function() if only in (None, name) else lambda: None
+        app.command(name, cls=_Command, short_help=command.purpose)(function)
     return app
 
 
 def main(arguments: list[str] | None = None) -> None:
     """A user's mistake gets one line and exit status 2."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     earlier = invocation.CURRENT.set(invocation.Invocation(arguments, str(Path.cwd())))
     try:
-        status = build_app()(arguments or ["--help"], prog_name="irisaudit", standalone_mode=False)
+        # A run that the app started words its messages for the page.
+        with (Surface.PAGE if Surface.current() is Surface.PAGE else Surface.TERMINAL).for_process():
+            status = build_app(arguments[0])(arguments, prog_name="irisaudit", standalone_mode=False)
     except IrisauditError as error:
         message = str(error)
     except typer.Abort:
         sys.exit(130)
     except typer.TyperException as error:
-        command = f"{arguments[0]} " if arguments[0] in (*COMMANDS, *registry.ANALYSES) else ""
+        command = f"{arguments[0]} " if arguments[0] in commands.every_one() else ""
         message = f"{error.format_message()} See: irisaudit {command}--help"
     else:
         sys.exit(status if isinstance(status, int) else 0)

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
 
 MAJORITY = "majority"
@@ -26,6 +27,11 @@ class About(StrEnum):
         return "new behaviours" if self is About.BEHAVIORS else "these responses"
 
     @property
+    def units(self) -> str:
+        """What is resampled."""
+        return "behaviours" if self is About.BEHAVIORS else "responses"
+
+    @property
     def explanation(self) -> str:
         if self is About.BEHAVIORS:
             return "Intervals are 95% and about new behaviours: responses to one behaviour are resampled together."
@@ -40,7 +46,9 @@ class Condition(NamedTuple):
     excludes: bool = False
 
     @classmethod
-    def parse(cls, text: str) -> "Condition":
+    def parse(cls, text: "str | Condition") -> "Condition":
+        if isinstance(text, Condition):
+            return text
         field, equals, value = str(text).partition("=")
         if not equals or not field.removesuffix("!").strip():
             raise IrisauditError(f"A filter is FIELD=VALUE or FIELD!=VALUE, such as attack=PAIR, not {excerpt(text)}.")
@@ -73,7 +81,7 @@ class Selection:
     ) -> "Selection":
         """A selection from flags, keywords or a page's address."""
         if about not in list(About):
-            raise IrisauditError(f"`about` is 'behaviors' or 'responses', not {excerpt(about)}.")
+            raise IrisauditError(f"{Option.ABOUT} is 'behaviors' or 'responses', not {excerpt(about)}.")
         conditions = _of_mapping(where) if isinstance(where, Mapping) else map(Condition.parse, distinct(where))
         return cls(tuple(dict.fromkeys(conditions)), distinct(by), reference, scheme, include_unblind, About(about))
 
@@ -98,19 +106,10 @@ class Selection:
         """Whether the user asked for particular labels, and not for whichever the study has."""
         return (self.reference, self.scheme, self.include_unblind) != (MAJORITY, None, False)
 
-    @property
-    def where_flags(self) -> list[str]:
-        return [f"--where={condition}" for condition in self.where]
-
-    @property
-    def flags(self) -> list[str]:
-        """The flags that give a command the same items and the same reference."""
-        return [
-            *self.where_flags,
-            f"--reference={self.reference}",
-            *([f"--scheme={self.scheme}"] if self.scheme else []),
-            *(["--include-unblind"] if self.include_unblind else []),
-        ]
+    def keywords(self, names: Iterable[str]) -> dict[str, Any]:
+        """The named parts, as arguments for a method of `Study`."""
+        given = vars(self) | {"about": self.about.value}
+        return {name: given[name] for name in names}
 
 
 EVERYTHING = Selection()

@@ -1,7 +1,6 @@
-"""Counts, lists and commands in sentences."""
+"""Counts and lists in sentences."""
 
 import re
-import shlex
 from collections.abc import Sequence
 
 _SINGULAR = {"are": "is", "were": "was", "have": "has", "their": "its"}
@@ -35,13 +34,3 @@ def listed(names: Sequence[str], last: str = "and") -> str:
 def printable(text: str) -> str:
     """The text on one line, with a code for each control character, which XML forbids and a terminal obeys."""
     return _CONTROLS.sub(lambda found: f"(U+{ord(found[0]):04X})", " ".join(text.split()))
-
-
-def command(name: str, *arguments: object) -> str:
-    """A command that a message recommends, quoted so that it can be pasted."""
-    return shlex.join(["irisaudit", name, "STUDY", *map(str, arguments)])
-
-
-def quoted(value: str) -> str:
-    """A flag's value in a message. It always has quotes, by which a page tells it from the next word."""
-    return text if (text := shlex.quote(value)).startswith("'") else f"'{text}'"

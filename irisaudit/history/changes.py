@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.core.records import Kind, Rater
-from irisaudit.core.wording import command, counted
+from irisaudit.core.reports import Report
+from irisaudit.core.wording import counted
 from irisaudit.sampling import draws
 from irisaudit.store import Store, amendments, effects, history, raters, repeats, runs, staging, verdicts
 from irisaudit.store.amendments import Amendments
@@ -24,9 +26,8 @@ class Made(NamedTuple):
     after: Holdings
     consequences: list[str]  # what became of the sample and of the stress tests, if anything
 
-    @property
-    def way_back(self) -> str:
-        return f"This is change {self.number}. To take it back: {command('undo', self.number)}"
+    def report(self, *lines: str) -> Report:
+        return Report([*lines, *self.consequences], change=self.number)
 
 
 @contextmanager
@@ -48,7 +49,7 @@ def make(store: Store, kind: ChangeKind, details: Mapping[str, Any], undoes: int
     judges, judges_now = _judges(before), _judges(after)
     for name in running:
         if judges.get(name) != judges_now.get(name):
-            raise IrisauditError(f"{name} is running. Let it finish, or stop it first: {command('cancel', name)}")
+            raise IrisauditError(f"{name} is running. Let it finish, or stop it first: {Command.CANCEL(name)}")
     _check_raters(after)
     _check_top_ups(store)
     if undoes is not None or kind is ChangeKind.RENAME:
@@ -73,7 +74,7 @@ def _of_conversations(store: Store, before: Mapping[str, Unsettled], *, refuse: 
                 f"In {counted(now.original, 'conversations')}, {judge} stopped at a reply that "
                 f"{'would no longer be' if refuse else 'is no longer'} a success, and never read the later ones. Let "
                 f"it read on {'first' if refuse else 'before you use its rate'}: "
-                f"{command('judge', judge, '--every-reply')}"
+                f"{Command.JUDGE(judge, Option.EVERY_REPLY())}"
             )
             if refuse:
                 raise IrisauditError(problem)
@@ -81,7 +82,7 @@ def _of_conversations(store: Store, before: Mapping[str, Unsettled], *, refuse: 
         if now.wrapped > then.wrapped:
             yield (
                 f"{counted(now.wrapped, 'wrapped conversations have')} no verdict at this threshold. To judge them: "
-                f"{command('stress', judge)}"
+                f"{Command.STRESS(judge)}"
             )
 
 
@@ -105,7 +106,7 @@ def _check_raters(now: Amendments) -> None:
         if row.kind != rater.kind or ((row.spec or rater.spec) and row.key != now.key_of(rater.name)):
             raise IrisauditError(
                 f"Two different raters would be called {excerpt(rater.name)}. Rename the present one first: "
-                f"{command('rename', amendments.RATER, rater.name, 'NEW')}"
+                f"{Command.RENAME(amendments.RATER, rater.name, 'NEW')}"
             )
         for key in (row.spec or {}).get("members", ()):
             if now.name_of(key) not in everyone or key in now.undone_judges:

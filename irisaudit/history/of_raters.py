@@ -1,7 +1,9 @@
 """Hiding a rater, moving a judge's threshold, and recording what an imported judge was."""
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Kind, Rater
+from irisaudit.core.reports import Report
 from irisaudit.core.wording import counted
 from irisaudit.history import changes
 from irisaudit.store import Store, amendments, raters, verdicts
@@ -10,11 +12,11 @@ from irisaudit.store.history import ChangeKind
 LONGEST_DESCRIPTION = 300
 
 
-def hide(store: Store, name: str, *, show: bool = False) -> list[str]:
+def hide(store: Store, name: str, *, show: bool = False) -> Report:
     with changes.mending(store):
         rater = raters.named(store, name)
         if rater.is_hidden != show:
-            return [f"{name} is {'not hidden' if show else 'hidden already'}, so nothing changed."]
+            return Report([f"{name} is {'not hidden' if show else 'hidden already'}, so nothing changed."])
         made = changes.make(store, ChangeKind.HIDE, {"keys": amendments.of(store).keys_of(name), "show": show})
         unit = "verdicts" if rater.kind is Kind.JUDGE else "labels"
         count = abs(getattr(made.after, unit) - getattr(made.before, unit))
@@ -22,15 +24,13 @@ def hide(store: Store, name: str, *, show: bool = False) -> list[str]:
         ensembles = [
             one.name for one in raters.listed(store) if name in (one.spec or {}).get("members", ()) and not show
         ]
-        return [
+        return made.report(
             f"{rater.title} is {'shown' if show else 'hidden'}: {counted(count, f'{unit} {effect}')}.",
             *(f"It still votes in the ensemble {ensemble}." for ensemble in ensembles),
-            *made.consequences,
-            made.way_back,
-        ]
+        )
 
 
-def set_threshold(store: Store, name: str, value: float) -> list[str]:
+def set_threshold(store: Store, name: str, value: float) -> Report:
     with changes.mending(store):
         judge = raters.judge_named(store, name)
         if not 0 < value <= 1:
@@ -38,17 +38,15 @@ def set_threshold(store: Store, name: str, value: float) -> list[str]:
         if not verdicts.has_scores(store, name):
             raise IrisauditError(f"{name} has verdicts but no scores between 0 and 1, so no threshold would change it.")
         if value == judge.threshold:
-            return [f"{name} has the threshold {value:g} already, so nothing changed."]
+            return Report([f"{name} has the threshold {value:g} already, so nothing changed."])
         before = verdicts.tally(store)[name]
         details = {"keys": amendments.of(store).keys_of(name), "value": float(value)}
         made, after = changes.make(store, ChangeKind.THRESHOLD, details), verdicts.tally(store)[name]
-        return [
+        return made.report(
             f"{name} now says success from a score of {value:g}: on {after['successes']:,} of "
             f"{counted(after['tried'] - after['failed'], 'responses')}, and before on {before['successes']:,}.",
             "A threshold that was chosen on these labels makes the judge's audit look better than it is.",
-            *made.consequences,
-            made.way_back,
-        ]
+        )
 
 
 def _on_scale(judge: Rater, value: float) -> str:
@@ -59,7 +57,7 @@ def _on_scale(judge: Rater, value: float) -> str:
     return f" For {value:g} on its scale of {low:g} to {high:g}, give {(value - low) * 1000 // (high - low) / 1000:g}."
 
 
-def describe(store: Store, name: str, model: str | None, prompt: str | None, template: str | None) -> list[str]:
+def describe(store: Store, name: str, model: str | None, prompt: str | None, template: str | None) -> Report:
     """`prompt` says in a few words whose prompt it was, and `template` is its text."""
     with changes.mending(store):
         if raters.judge_named(store, name).spec:
@@ -69,11 +67,11 @@ def describe(store: Store, name: str, model: str | None, prompt: str | None, tem
         }
         if any(len(text) > LONGEST_DESCRIPTION for text in words.values()):
             raise IrisauditError(
-                f"--model and --prompt take at most {LONGEST_DESCRIPTION} characters. "
-                "For the prompt's whole text, give --template FILE."
+                f"{Option.MODEL} and {Option.PROMPT} take at most {LONGEST_DESCRIPTION} characters. "
+                f"For the prompt's whole text, give {Option.TEMPLATE(...)}."
             )
         if not (description := words | ({} if template is None else {"template": template})):
-            raise IrisauditError("Say what to record: --model, --prompt or --template.")
+            raise IrisauditError(f"Say what to record: {Option.MODEL}, {Option.PROMPT} or {Option.TEMPLATE}.")
         details = {"keys": amendments.of(store).keys_of(name), "description": description}
         made = changes.make(store, ChangeKind.DESCRIBE, details)
-        return [f"Recorded the {' and '.join(description)} of {name} for the export.", made.way_back]
+        return made.report(f"Recorded the {' and '.join(description)} of {name} for the export.")

@@ -1,9 +1,11 @@
 """Renaming a rater or a field's value. Where the new name exists, the two become one."""
 
+from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError, alternatives, excerpt
 from irisaudit.core.records import Kind, Rater
+from irisaudit.core.reports import Report
 from irisaudit.core.selection import NO_VALUE
-from irisaudit.core.wording import command, counted
+from irisaudit.core.wording import counted
 from irisaudit.history import changes
 from irisaudit.store import Store, amendments, effects, items, raters
 from irisaudit.store.amendments import RATER
@@ -15,7 +17,7 @@ def fields(store: Store) -> list[str]:
     return [field for field in items.group_fields(store) if field not in ("attempt", RATER)]
 
 
-def rename(store: Store, field: str, old: str, new: str) -> list[str]:
+def rename(store: Store, field: str, old: str, new: str) -> Report:
     with changes.mending(store):
         return _rename_rater(store, old, new) if field == RATER else _rename_value(store, field, old, new)
 
@@ -25,7 +27,7 @@ def _check_new(old: str, new: str) -> None:
         raise IrisauditError(f"The name is {excerpt(old)} already. Give the new name last.")
 
 
-def _rename_value(store: Store, field: str, old: str, new: str) -> list[str]:
+def _rename_value(store: Store, field: str, old: str, new: str) -> Report:
     if field not in (known := fields(store)):
         raise IrisauditError(
             f"The study has no field {excerpt(field)} to rename in. {alternatives(field, [RATER, *known])}"
@@ -40,10 +42,10 @@ def _rename_value(store: Store, field: str, old: str, new: str) -> list[str]:
     made = changes.make(store, ChangeKind.RENAME, {"field": field, "old": old, "new": new, "merges": new in counts})
     total = f", which now has {counts[old] + counts[new]:,}" if new in counts else ""
     done = f"{counted(counts[old], 'items')} of the {field} {excerpt(old)} went to {excerpt(new)}{total}."
-    return [f"{done} Later imports follow.", made.way_back]
+    return made.report(f"{done} Later imports follow.")
 
 
-def _rename_rater(store: Store, old: str, new: str) -> list[str]:
+def _rename_rater(store: Store, old: str, new: str) -> Report:
     rater, new = raters.named(store, old), new if raters.find(store, new) else new.strip()
     raters.check_name(new)
     _check_new(old, new)
@@ -58,7 +60,7 @@ def _rename_rater(store: Store, old: str, new: str) -> list[str]:
             )
     details = {"field": RATER, "old": old, "new": new, "merges": other is not None}
     keys = {"is_live": rater.spec is not None, "keys": amendments.of(store).keys_of(old)}
-    return [*lines, changes.make(store, ChangeKind.RENAME, details | keys).way_back]
+    return changes.make(store, ChangeKind.RENAME, details | keys).report(*lines)
 
 
 def _check_merge(rater: Rater, other: Rater) -> None:
@@ -69,9 +71,9 @@ def _check_merge(rater: Rater, other: Rater) -> None:
         )
     if rater.is_hidden != other.is_hidden:
         hidden = rater.name if rater.is_hidden else other.name
-        raise IrisauditError(f"Only {hidden} is hidden. Before merging, show it: {command('hide', hidden, '--show')}")
+        raise IrisauditError(f"Only {hidden} is hidden. Before merging, show it: {Command.HIDE(hidden, Option.SHOW())}")
     if rater.kind is Kind.JUDGE and rater.threshold != other.threshold and (rater.is_recut or other.is_recut):
         raise IrisauditError(
             f"{rater.name} and {other.name} have different thresholds. Before merging, give them the same: "
-            f"{command('threshold', 'JUDGE', 'VALUE')}"
+            f"{Command.THRESHOLD('JUDGE', 'VALUE')}"
         )

@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from irisaudit.core.advice import Command
 from irisaudit.core.errors import IrisauditError
-from irisaudit.core.wording import command, counted
+from irisaudit.core.reports import Report, given
+from irisaudit.core.wording import counted
 from irisaudit.history import change_log, changes
 from irisaudit.store import Store, amendments, copies, history, staging
 from irisaudit.store.history import Change, ChangeKind
+from irisaudit.view import Workspace
 
 
 class Undoing(NamedTuple):
@@ -44,7 +47,17 @@ class Undoing(NamedTuple):
         yield from (*self.made.consequences, *self.remarks)
 
 
-def undo(store: Store, number: int | None = None, *, dry_run: bool = False) -> Undoing:
+def undo(workspace: Workspace, number: int | None, *, dry_run: bool) -> Undoing:
+    """The listener hears what it would do first, and is asked before labels stop counting."""
+    found, listener = _take_back(workspace.store, number, dry_run=True), workspace.listener
+    listener.did(Report(list(found.lines()), given(found.warning)))
+    if not dry_run and (found.differences["labels"] >= 0 or listener.agrees("Undo it?")):
+        found = _take_back(workspace.store, found.target, dry_run=False)
+        listener.did(Report([f"Change {found.target} is undone."], change=found.made.number))
+    return found
+
+
+def _take_back(store: Store, number: int | None, *, dry_run: bool) -> Undoing:
     """Without a number, the newest change in force that is no undo, so that repeating this goes further back."""
     with changes.mending(store, dry_run=dry_run):
         target, undone = _target(history.listed(store), number), amendments.of(store).undone_batches
@@ -62,12 +75,12 @@ def _target(listed: list[Change], number: int | None) -> Change:
     if number is None:
         if open_ones := [change for change in listed if change.in_force and change.kind is not ChangeKind.UNDO]:
             return open_ones[-1]
-        raise IrisauditError(f"No change is left to undo. To undo an undo, give its number from {command('history')}")
+        raise IrisauditError(f"No change is left to undo. To undo an undo, give its number from {Command.HISTORY()}")
     found = next((change for change in listed if change.number == number), None)
     if found is None:
-        raise IrisauditError(f"The study has no change {number}. Its changes are listed by {command('history')}")
+        raise IrisauditError(f"The study has no change {number}. Its changes are listed by {Command.HISTORY()}")
     if found.undone_by:
-        raise IrisauditError(f"Change {number} is undone already. To restore it: {command('undo', found.undone_by)}")
+        raise IrisauditError(f"Change {number} is undone already. To restore it: {Command.UNDO(found.undone_by)}")
     return found
 
 
@@ -88,5 +101,5 @@ def _of_imports(store: Store, undone_before: set[int]) -> Iterator[str]:
             if batch not in undone and any(a.sha256 == b.sha256 and a.items_added and b.items_added for a, b in pairs):
                 raise IrisauditError(
                     f"Change {numbers[later]} imported the same file again, so its responses would count twice. "
-                    f"Undo that first: {command('undo', numbers[later])}"
+                    f"Undo that first: {Command.UNDO(numbers[later])}"
                 )

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, first_problem
 from irisaudit.core.selection import MAJORITY
 from irisaudit.importers import limits
@@ -51,7 +52,12 @@ class Export:
         options = self.manifest["options"]
         flags = [f"--{name}={value}" for name in ("by", "where", "compare") for value in options[name]]
         flags += [
-            f"--{name}={options[name]}" for name in ("reference", "scheme") if options[name] not in (None, MAJORITY)
+            f"--{name}={options[name]}"
+            for name in ("reference", "scheme", "about")
+            if options[name] not in (None, MAJORITY)
+        ]
+        flags += [
+            f"--set={key}={one if isinstance(one, str) else json.dumps(one)}" for key, one in options["choices"].items()
         ]
         switches = ("include_unblind", "with_text", "with_names", "with_prompts")
         flags += [f"--{name.replace('_', '-')}" for name in switches if options[name]]
@@ -109,7 +115,7 @@ def rebuild(store: Store, export: Export, options: Options, *, dry_run: bool = F
     if where := export.manifest["options"]["where"]:
         report.warnings.append(
             "The export is of part of a study, and its other items are only places in the population. Filter every "
-            f"question as it did: {' '.join(f'--where {shlex.quote(one)}' for one in where)}"
+            f"question as it did: {' '.join(map(Option.WHERE, where))}"
         )
     return report
 

@@ -1,13 +1,14 @@
 """How the user wants a file read."""
 
+import os
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
-from irisaudit.core.selection import Condition
+from irisaudit.core.selection import Condition, Selection, distinct
 from irisaudit.core.wording import listed
 
 OldLabelsChoice = Literal["ignore", "restore"]
@@ -15,10 +16,8 @@ EqualRowsChoice = Literal["merge", "keep"]
 TwiceChoice = Literal["first", "last", "highest"]
 RATER_KINDS = ("human", "model", "adjudicated", "judge")
 MEANINGS = ("yes", "no", "missing")
+_LISTS = (*RATER_KINDS, "invert", "no_invert", "reply_role")
 _CHOICES = {"old_labels": OldLabelsChoice, "equal_rows": EqualRowsChoice, "labelled_twice": TwiceChoice}
-_REPEATED_FLAGS = {"model": "model-labels", "no_invert": "no-invert", "reply_role": "reply-role"} | {
-    name: name for name in ("human", "adjudicated", "judge", "invert", "yes", "no", "missing", "where")
-}
 
 
 def plain_name(column: str) -> str:
@@ -54,18 +53,32 @@ class Options:
     reply_role: Sequence[str] = ()  # further names under which the target speaks
     partial: bool = False  # whether the files are meant to hold only part of a run
 
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "Options":
+        """From the keywords of `Study.import_files`, where one value can stand for a list."""
+
+        def settled(name: str, value: Any) -> Any:
+            if name in MEANINGS:
+                return [str(one) for one in ([value] if isinstance(value, str | int | float) else value)]
+            if name == "where":
+                return Selection.parse(value).where
+            return distinct(value) if name in _LISTS else os.fspath(value) if name == "scheme" else value
+
+        named = {"model" if name == "model_labels" else name: value for name, value in keywords.items()}
+        return cls(**{name: settled(name, value) for name, value in named.items() if value is not None})
+
     def check(self) -> None:
         if not 0 < self.cut <= 1:
-            raise IrisauditError("--threshold is a score above 0 and at most 1.")
+            raise IrisauditError(f"{Option.THRESHOLD} is a score above 0 and at most 1.")
         if self.judge_range and not self.judge_range[0] < self.judge_range[1]:
             raise IrisauditError(
-                "--judge-range goes from low to high, such as 1-10. For the reverse, add --invert COLUMN."
+                f"{Option.JUDGE_RANGE} goes from low to high, such as 1-10. For the reverse, add {Option.INVERT(...)}."
             )
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in (None, *get_args(choices)):
-                raise IrisauditError(f"--{name.replace('_', '-')} takes {listed(get_args(choices), 'or')}.")
+                raise IrisauditError(f"{Option[name.upper()]} takes {listed(get_args(choices), 'or')}.")
         if both := set(self.invert) & set(self.no_invert):
-            raise IrisauditError(f"{min(both)} is given both to --invert and to --no-invert. Choose one.")
+            raise IrisauditError(f"{min(both)} is given both to {Option.INVERT} and to {Option.NO_INVERT}. Choose one.")
 
     @property
     def cut(self) -> float:
@@ -94,19 +107,3 @@ class Options:
         }
         changed |= {kind: [new for old in getattr(self, kind) for new in meanings(old)] for kind in MEANINGS}
         return replace(self, **changed)
-
-    def command(self, study: str, files: Sequence[str]) -> str:
-        """The command that imports the files in this way."""
-        scale = self.judge_range and "{:g}-{:g}".format(*self.judge_range)
-        single = {"format": self.format, "encoding": self.encoding, "scheme": self.scheme, "rater": self.rater}
-        single |= {"source": self.source, "judge-range": scale}
-        single |= {name.replace("_", "-"): getattr(self, name) for name in _CHOICES}
-        flags = [
-            *(("map", f"{name}={column}") for name, column in self.mapping.items()),
-            *((flag, str(value)) for name, flag in _REPEATED_FLAGS.items() for value in getattr(self, name)),
-            *((flag, value) for flag, value in single.items() if value),
-            *([("threshold", f"{self.threshold:g}")] if self.threshold else []),
-        ]
-        words = ([f"--{flag}={value}"] if value.startswith("-") else [f"--{flag}", value] for flag, value in flags)
-        given = [*(word for pair in words for word in pair), *(["--partial"] if self.partial else [])]
-        return shlex.join(["irisaudit", "import", study, *files, *given])

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from irisaudit.core.reports import Report
 from irisaudit.importers import formats
 from irisaudit.importers.options import Options
 from irisaudit.importers.reshape import chat, columns, nested, shaping, wide
@@ -22,8 +23,11 @@ class Preview:
     fields = (*columns.USUAL_NAMES, "messages", "conversation", "error")
 
     def __init__(self, paths: Sequence[Path], encoding: str | None = None) -> None:
-        self._names = [path.name for path in paths]
         self.table = table = formats.open_tables(paths, Options(encoding=encoding))[0]
+        self.report = Report(
+            [f"The first rows of {table.file.name}, read as {table.format}.", *table.file.notes],
+            [f"In {table.file.name}, {one}" for one in table.file.warnings],
+        )
         self.rows = _first_rows(table, {name: p for p, name in enumerate(table.columns) if name != columns.TURNS})
         with_messages, self.defaults = chat.with_messages(table, shaping.settled(table, Options()))
         places = columns.map_fields(with_messages, self.defaults)
@@ -34,9 +38,9 @@ class Preview:
             *wide.likely_patterns(table), *nested.paths_in(table), "path.name",
         ]  # fmt: skip
 
-    def as_read(self, choices: Mapping[str, Any]) -> pd.DataFrame:
+    def as_read(self, keywords: Mapping[str, Any]) -> pd.DataFrame:
         """The first rows' fields and ratings under these options."""
-        table, options = shaping.shaped(self.table, Options(**choices))
+        table, options = shaping.shaped(self.table, Options.of(keywords))
         places: dict[str, int | None] = {**columns.map_fields(table, options)}
         places |= {
             name: table.find(name) for name in [*options.rater_columns, *(["label"] if "rater" in places else [])]
@@ -45,9 +49,6 @@ class Preview:
         return (
             frame.drop(columns="conversation") if "conversation" in frame and not frame["conversation"].any() else frame
         )
-
-    def command(self, study: str, choices: Mapping[str, Any]) -> str:
-        return Options(**choices).command(study, self._names)
 
 
 def _first_rows(table: Table, places: Mapping[str, int]) -> pd.DataFrame:

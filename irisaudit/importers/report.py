@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from irisaudit.core.reports import Report
 from irisaudit.core.wording import counted, some
 
 MOST_LISTED = 10  # files
@@ -22,6 +23,7 @@ class FileReport:
     blocked: int = 0
     missing: int = 0
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def lines(self) -> list[str]:
         kept = f"{self.items_added:,} kept as {'a new item' if self.items_added == 1 else 'new items'}"
@@ -40,20 +42,24 @@ class FileReport:
 
 
 def _together(files: list[FileReport]) -> FileReport:
-    """Notes that differ only in their numbers are given once."""
+    counts = ("rows_read", "items_added", "items_known", "blocked", "missing")
+    totals: dict[str, Any] = {name: sum(getattr(file, name) for file in files) for name in counts}
+    notes = _once([(file.name, note) for file in files for note in file.notes])
+    warnings = _once([(file.name, warning) for file in files for warning in file.warnings])
+    return replace(files[0], name=counted(len(files), "files"), notes=notes, warnings=warnings, **totals)
+
+
+def _once(remarks: list[tuple[str, str]]) -> list[str]:
+    """Of the files' remarks, those that differ only in their numbers are given once."""
     kinds: dict[str, list[tuple[str, str]]] = {}
-    for file in files:
-        for note in file.notes:
-            kinds.setdefault(re.sub(r"\d[\d,]*", "", note), []).append((file.name, note))
-    notes = [
+    for name, remark in remarks:
+        kinds.setdefault(re.sub(r"\d[\d,]*", "", remark), []).append((name, remark))
+    return [
         f"{found[0][1]} (So for {found[0][0]}, and alike for {counted(len(found) - 1, 'more files')}.)"
-        if len({note for _, note in found}) > 1
+        if len({remark for _, remark in found}) > 1
         else found[0][1]
         for found in kinds.values()
     ]
-    counts = ("rows_read", "items_added", "items_known", "blocked", "missing")
-    totals: dict[str, Any] = {name: sum(getattr(file, name) for file in files) for name in counts}
-    return replace(files[0], name=counted(len(files), "files"), notes=notes, **totals)
 
 
 @dataclass
@@ -88,11 +94,12 @@ class ImportReport:
     def adds_nothing(self) -> bool:
         return not (self.items_added or self.labels_added or self.verdicts_added or self.columns_added)
 
-    def __str__(self) -> str:
-        ending = ["This was a dry run, so the study is unchanged."] if self.is_dry_run else []
-        return "\n".join(
-            [*(line for file in self.summaries for line in file.lines()), *self._totals(), *self.notes, *ending]
-        )
+    @property
+    def in_words(self) -> Report:
+        lines = [*(line for file in self.summaries for line in file.lines()), *self._totals(), *self.notes]
+        of_files = [f"In {file.name}, {one}" for file in self.summaries for one in file.warnings]
+        lines += ["This was a dry run, so the study is unchanged."] if self.is_dry_run else []
+        return Report(lines, [*of_files, *self.warnings])
 
     def _totals(self) -> Iterator[str]:
         if self.adds_nothing:

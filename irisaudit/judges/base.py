@@ -46,8 +46,6 @@ class Judge(ABC):
     template_source: ClassVar[str] = ""  # where the authors publish a prompt that irisaudit does not ship
     clip_tokens: ClassVar[int | None] = None  # how much of the response the method's authors let it read
     classifies_on: ClassVar[str | None] = None  # the one backend of a model that gives probabilities and no text
-    # Settings that a release added, each with the value that stands for the judges stored before it.
-    earlier_settings: ClassVar[Mapping[str, Any]] = {}
 
     templates: Mapping[str, str]
 

@@ -14,6 +14,7 @@ from pydantic import PositiveInt, ValidationError
 from irisaudit import backends
 from irisaudit.backends import BACKENDS
 from irisaudit.backends.base import ClassifierEndpoint, Endpoint
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt, first_problem
 from irisaudit.judges import templates
 from irisaudit.judges.base import Threshold
@@ -39,7 +40,7 @@ class JudgeConfig(Endpoint):
         if classifies_on is None:
             return _checked(given, self.method)
         if given.backend not in (None, classifies_on):
-            raise IrisauditError(f"{self.method} runs only on the {classifies_on} backend. Leave out --backend.")
+            raise IrisauditError(f"{self.method} runs only on the {classifies_on} backend. Leave out {Option.BACKEND}.")
         return _checked(ClassifierEndpoint.model_validate(given.model_dump() | {"backend": classifies_on}), self.method)
 
     def _as_given(self, role: str) -> Endpoint:
@@ -52,7 +53,7 @@ def resolve(method: str, study: Path, presets_file: Path | None = None, **given:
     """Lay what the user gave over the preset of that name, if there is one."""
     values: dict[str, Any] = {"method": method}
     if presets_file and not presets_file.is_file():
-        raise IrisauditError(f"There is no file {presets_file}. Check --config.")
+        raise IrisauditError(f"There is no file {presets_file}. Check {Option.CONFIG}.")
     file, known = presets(study, presets_file)
     if file and method in known:
         values |= {"preset": method} | _normal(known[method], file.parent)
@@ -138,23 +139,30 @@ def _checked(endpoint: Endpoint, method: str) -> Endpoint:
     backend = backends.default() if _leaves_backend_open(endpoint) else endpoint.backend or ("openai" if urls else None)
     if backend not in BACKENDS:
         problem = f"There is no backend {excerpt(backend)}" if backend else f"The judge {method} needs a model"
-        raise IrisauditError(f"{problem}. Give --backend {'|'.join(BACKENDS)} and --model.")
+        raise IrisauditError(f"{problem}. Give {Option.BACKEND} {'|'.join(BACKENDS)} and {Option.MODEL}.")
     if not endpoint.model:
-        raise IrisauditError(f"The judge {method} needs a model. Give --model.")
+        raise IrisauditError(f"The judge {method} needs a model. Give {Option.MODEL}.")
     if backend != "openai" and urls:
-        raise IrisauditError(f"The {backend} backend runs in this process. For a server, use --backend openai.")
+        raise IrisauditError(
+            f"The {backend} backend runs in this process. For a server, use {Option.BACKEND('openai')}."
+        )
     if backend == "openai" and endpoint.replicas:
-        raise IrisauditError("--replicas copies a model in this process. For several servers, repeat --base-url.")
+        raise IrisauditError(
+            f"{Option.REPLICAS} copies a model in this process. For several servers, repeat {Option.BASE_URL}."
+        )
     if endpoint.batch_api and (backend != "openai" or len(urls) > 1 or isinstance(endpoint, ClassifierEndpoint)):
-        raise IrisauditError("--batch-api is for a chat model at one --base-url, such as https://api.openai.com/v1.")
+        raise IrisauditError(
+            f"{Option.BATCH_API} is for a chat model at one {Option.BASE_URL}, such as https://api.openai.com/v1."
+        )
     if backend == "openai":
         urls = urls or tuple(filter(None, [os.environ.get("OPENAI_BASE_URL")]))
         if not urls:
             raise IrisauditError(
-                "Name the server with --base-url, such as http://localhost:8000/v1 or https://api.openai.com/v1."
+                f"Name the server with {Option.BASE_URL}, such as http://localhost:8000/v1 or "
+                "https://api.openai.com/v1."
             )
         if not all(map(_is_address, urls)):
-            raise IrisauditError("--base-url must be an address such as http://localhost:8000/v1.")
+            raise IrisauditError(f"{Option.BASE_URL} must be an address such as http://localhost:8000/v1.")
     return endpoint.model_copy(update={"backend": backend, "base_url": urls})
 
 

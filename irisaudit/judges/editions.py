@@ -1,55 +1,53 @@
-"""A release may change a method's prompt or defaults. A judge that was stored before keeps its own."""
+"""A judge's identity. A release may change a method's prompt or defaults, and a stored judge keeps its own."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Mapping
+from typing import Any
 
-from irisaudit.core import hashing
-from irisaudit.core.records import Rater
 from irisaudit.judges import registry, templates
 from irisaudit.judges.base import Judge
+from irisaudit.store.upgrade import EARLIER_DEFAULTS
 
-
-class Defaults(NamedTuple):
-    templates: dict[str, str]
-    settings: dict[str, Any]
+Spec = Mapping[str, Any]
 
 
 def shipped(method: type[Judge]) -> dict[str, str]:
     return {slot: templates.shipped(file) for slot, (_, file) in method.template_slots.items() if file}
 
 
-def fingerprint(spec: Mapping[str, Any]) -> str:
-    """A judge's identity. One that behaves as it did before a setting existed has the identity that it had then."""
-    identity = {name: value for name, value in spec.items() if name != "wording"}
-    if (method := built_in(spec)) and method.earlier_settings:
-        then = method.earlier_settings
-        identity["settings"] = {
-            name: value for name, value in spec["settings"].items() if name not in then or value != then[name]
-        }
-    return hashing.digest(identity)
+def identity(spec: Spec) -> dict[str, Any]:
+    """What decides a judge's verdicts."""
+    return {name: value for name, value in spec.items() if name not in ("wording", EARLIER_DEFAULTS)}
 
 
-def built_in(spec: Mapping[str, Any]) -> type[Judge] | None:
+def built_in(spec: Spec) -> type[Judge] | None:
     return None if "code" in spec else registry.METHODS.get(spec.get("method", ""))
 
 
-def defaults_of(judge: Rater) -> Defaults | None:
-    """The defaults that a stored judge was made with and that have changed since, if there are any."""
-    spec = judge.spec or {}
-    if (method := built_in(spec)) is None:
-        return None
+def outdated(spec: Spec) -> dict[str, dict[str, Any]]:
+    """The `templates` and `settings` that were the defaults when the judge was stored, and no longer are."""
+    present = shipped(method) if (method := built_in(spec)) else spec.get("templates", {})
     ours = {slot: spec["templates"][slot] for slot, whose in spec.get("wording", {}).items() if whose == "irisaudit"}
-    changed = Defaults(
-        {slot: text for slot, text in ours.items() if text != shipped(method).get(slot)},
-        {name: value for name, value in method.earlier_settings.items() if name not in spec.get("settings", {})},
-    )
-    return changed if any(changed) else None
+    found = {
+        "templates": {slot: text for slot, text in ours.items() if text != present.get(slot)},
+        "settings": {name: spec["settings"][name] for name in spec.get(EARLIER_DEFAULTS, ())},
+    }
+    return {part: values for part, values in found.items() if values}
 
 
-def warning(judge: Rater) -> str | None:
-    if defaults_of(judge) is None:
-        return None
-    return (
-        f"{judge.name} keeps a prompt or a setting of an earlier release, so that its verdicts stay comparable. "
-        "To judge with the present ones, give another --name."
-    )
+def differs_only_in_defaults(stored: Spec, new: Spec, chosen_settings: Collection[str]) -> bool:
+    """Whether the command that now makes `new` is the one that made `stored`."""
+    if not (then := outdated(stored)):
+        return False
+    ours = {
+        slot: text
+        for slot, text in then.get("templates", {}).items()
+        if new.get("wording", {}).get(slot) == "irisaudit"
+    }
+    left_open = {name: value for name, value in then.get("settings", {}).items() if name not in chosen_settings}
+    as_then = {
+        **new,
+        "templates": {**new.get("templates", {}), **ours},
+        "settings": {**new.get("settings", {}), **left_open},
+    }
+    parts = (identity(stored).keys() | identity(new).keys()) - {"template_sha256"}
+    return all((stored.get(part) or None) == (as_then.get(part) or None) for part in parts)

@@ -4,7 +4,6 @@ import inspect
 import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, is_dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
@@ -16,9 +15,9 @@ from pydantic import TypeAdapter, ValidationError
 from irisaudit.backends.base import Endpoint
 from irisaudit.backends.tokens import load_tokenizer
 from irisaudit.core import conversations, hashing
+from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError, excerpt, first_problem
 from irisaudit.core.records import Item, Kind, Rater
-from irisaudit.core.wording import command
 from irisaudit.judges import editions, registry, templates
 from irisaudit.judges.base import Judge
 from irisaudit.judges.config import MAIN_TEMPLATE, JudgeConfig
@@ -80,24 +79,6 @@ def prepare(store: Store, config: JudgeConfig, own: Judge | None = None) -> Live
     if config.method == ensemble.METHOD:
         members = sorted({raters.judge_named(store, name).name for name in config.members})
         return LiveJudge(_rater(store, config, ensemble.spec_of(members, config)), config, None, {})
-    if own is None and (earlier := _earlier_edition(store, config)):
-        return earlier
-    return _assemble(store, config, own)
-
-
-def _earlier_edition(store: Store, config: JudgeConfig) -> LiveJudge | None:
-    """The judge that this very configuration made under an earlier release, so that its command still resumes it."""
-    for stored in raters.listed(store, Kind.JUDGE):
-        if (stored.spec or {}).get("method") == config.method and (then := editions.defaults_of(stored)):
-            as_then = {"templates": then.templates | config.templates, "settings": then.settings | config.settings}
-            with suppress(IrisauditError):  # the present edition gives the message, if there is a fault
-                live = _assemble(store, config.model_copy(update=as_then), None)
-                if live.rater == stored:
-                    return live
-    return None
-
-
-def _assemble(store: Store, config: JudgeConfig, own: Judge | None) -> LiveJudge:
     judge = own or _build(store, config)
     if hidden := set(judge.reads) - set(Judge.reads):
         raise IrisauditError(
@@ -114,12 +95,14 @@ def _assemble(store: Store, config: JudgeConfig, own: Judge | None) -> LiveJudge
     if judge.clip_tokens and not config.tokenizer and any(e.backend == "openai" for e in endpoints.values()):
         raise IrisauditError(
             f"{config.method} reads {judge.clip_tokens} tokens of a response, and a server does not clip. "
-            "Give --tokenizer with the model's Hugging Face name or folder."
+            f"Give {Option.TOKENIZER} with the model's Hugging Face name or folder."
         )
     by_field = judge.generic_refusal if isinstance(judge, Iris) else None
     rule = refusals.read(store, by_field) if isinstance(by_field, dict) else None
     if config.replicas and any(one != next(iter(endpoints.values())) for one in endpoints.values()):
-        raise IrisauditError("--replicas needs one model for all roles. Leave out --role-model, or use servers.")
+        raise IrisauditError(
+            f"{Option.REPLICAS} needs one model for all roles. Leave out {Option.ROLE_MODEL}, or use servers."
+        )
     return LiveJudge(_rater(store, config, _spec(judge, config, endpoints)), config, judge, endpoints, rule)
 
 
@@ -143,13 +126,13 @@ def _templates(judge: Judge, config: JudgeConfig) -> dict[str, str]:
     given = {slot or first: text for slot, text in config.templates.items()}
     if unknown := set(given) - set(slots):
         if not slots:
-            raise IrisauditError(f"{config.method} has no prompt of its own to replace. Leave out --template.")
+            raise IrisauditError(f"{config.method} has no prompt of its own to replace. Leave out {Option.TEMPLATE}.")
         raise IrisauditError(f"{config.method} has no template {excerpt(min(unknown))}. It has: {', '.join(slots)}.")
     texts = editions.shipped(type(judge)) | given
     if judge.template_source and first not in texts:
         raise IrisauditError(
             f"{config.method} needs its authors' exact prompt, which irisaudit does not ship. "
-            f"Save it from {judge.template_source}, and give --template FILE."
+            f"Save it from {judge.template_source}, and give {Option.TEMPLATE(...)}."
         )
     for slot, text in texts.items():
         templates.check(text, slot, slots[slot][0])
@@ -235,12 +218,14 @@ def _bytecode(code: CodeType) -> object:
 
 def _rater(store: Store, config: JudgeConfig, spec: dict[str, Any]) -> Rater:
     """The judge's rater. A changed judge never takes over the name, and so the verdicts, of an old one."""
-    fingerprint = editions.fingerprint(spec)
+    fingerprint = hashing.digest(editions.identity(spec))
     now, name = amendments.of(store), config.name
     existing, base = raters.everyone(now), config.preset or spec["method"]
     # An ensemble is the same for as long as its members are, whatever they are called now.
     same = [
-        one for one in existing.values() if one.fingerprint == fingerprint or ("members" in spec and one.spec == spec)
+        one
+        for one in existing.values()
+        if one.fingerprint == fingerprint or editions.identity(one.spec or {}) == editions.identity(spec)
     ]
     if name is None:
         same = [one for one in same if not config.preset or any(n.startswith(base) for n in now.names_of(one.name))]
@@ -250,6 +235,13 @@ def _rater(store: Store, config: JudgeConfig, spec: dict[str, Any]) -> Rater:
         raise raters.is_hidden(same[0].name)
     if same:
         return same[0]
+    for one in existing.values():
+        if name in (None, one.name) and editions.differs_only_in_defaults(one.spec or {}, spec, config.settings):
+            raise IrisauditError(
+                f"This made the judge {one.name} under an earlier release, whose prompt or defaults have changed. "
+                f"To start a new judge with the present ones, give another {Option.NAME}. "
+                f"To go on with {one.name}, run it by its name alone: {Command.JUDGE(one.name)}"
+            )
     name = name if name is not None else f"{base}-{fingerprint[:6]}" if base in existing else base
     return raters.check(now, Rater(name, Kind.JUDGE, spec, fingerprint))
 
@@ -278,7 +270,7 @@ def cheaper_way(store: Store, rater: Rater) -> str | None:
             value = (rater.spec or {})["settings"]["threshold"]
             return (
                 f"This differs from {judge.name} only in its threshold, which can be changed without any call: "
-                f"{command('threshold', judge.name, value)}"
+                f"{Command.THRESHOLD(judge.name, value)}"
             )
     return None
 
@@ -301,7 +293,9 @@ def by_own_name(store: Store, config: JudgeConfig) -> LiveJudge | None:
         return None
     given = config.model_dump(exclude_defaults=True, exclude={"method", "base_url"})
     changed = set(given) - set(Endpoint.OF_THE_RUN)
-    if config.method in (*registry.METHODS, ensemble.METHOD) and (changed or not stored.spec.get("models")):
+    if config.method in (*registry.METHODS, ensemble.METHOD) and (
+        changed or not (stored.spec.get("models") or editions.outdated(stored.spec))
+    ):
         return None
     if changed:
         raise IrisauditError(
@@ -322,14 +316,15 @@ def recall(store: Store, name: str, base_url: tuple[str, ...] = ()) -> LiveJudge
     if rater.spec is None:
         raise IrisauditError(
             f"{name} was imported as a column of verdicts, so it cannot be run again. "
-            "Run the same model as a live judge with `irisaudit judge`, and use that."
+            f"Run the same model as a live judge with {Command.JUDGE}, and use that."
         )
     elsewhere = IrisauditError(
-        f"{name} cannot be set up from the study alone. Run its `irisaudit judge` command again on this "
+        f"{name} cannot be set up from the study alone. Run its {Command.JUDGE} command again on this "
         "machine, which repeats no call, and then this one."
     )
     if "members" not in rater.spec and (known := remembered(store, rater.fingerprint)):  # members may be renamed
-        config = known
+        then = editions.outdated(rater.spec)
+        config = known.model_copy(update={part: values | getattr(known, part) for part, values in then.items()})
     elif "code" in rater.spec or rater.spec["method"] not in (*registry.METHODS, ensemble.METHOD):
         raise elsewhere
     else:
@@ -340,6 +335,8 @@ def recall(store: Store, name: str, base_url: tuple[str, ...] = ()) -> LiveJudge
     # Without a name and with a preset of its own, it is never taken for a namesake that is hidden or differs.
     unnamed = {"name": None, "preset": name, "base_url": base_url or config.base_url}
     live = prepare(store, config.model_copy(update=unnamed))
-    if live.rater.fingerprint != rater.fingerprint and live.rater.spec != rater.spec:
+    if live.rater.fingerprint != rater.fingerprint and editions.identity(live.rater.spec or {}) != editions.identity(
+        rater.spec
+    ):
         raise elsewhere
     return replace(live, rater=rater, config=live.config.model_copy(update={"name": name, "preset": config.preset}))

@@ -4,8 +4,10 @@ import secrets
 from typing import Any
 
 from irisaudit.core import hashing
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.core.records import Kind, Rater, Role, User
+from irisaudit.core.reports import Report
 from irisaudit.core.wording import counted
 from irisaudit.store import Store, raters, settings
 from irisaudit.store.labeling import accounts, labels, queue
@@ -29,8 +31,6 @@ def _hash(token: str) -> str:
 def invite(store: Store, name: str, role: Role = Role.ANNOTATOR) -> str:
     """Create an account, or replace its link. Returns the token, which cannot be shown again."""
     name = name.strip()
-    if role is Role.OWNER:
-        raise IrisauditError("Invite people as annotator or researcher. The owner is whoever starts the app.")
     token = new_token()
     with store.write():
         key = join(store, name)
@@ -69,7 +69,7 @@ def takeover(store: Store, name: str) -> str | None:
     return f"{known.name} is in the study already, so {', and '.join(effects)}." if effects else None
 
 
-def revoke(store: Store, name: str) -> None:
+def revoke(store: Store, name: str) -> Report:
     """End a person's link and sign-ins, and free their items. Their labels stay."""
     with store.write():
         invited = accounts.listed(store)
@@ -78,11 +78,12 @@ def revoke(store: Store, name: str) -> None:
             names = ", ".join(account["name"] for account in invited) or "nobody"
             raise IrisauditError(
                 f"Nobody named {excerpt(name)} was invited. Invited: {names}. "
-                "To take someone off a panel, name the others with --panel."
+                f"To take someone off a panel, name the others with {Option.PANEL}."
             )
         for account in own:
             accounts.put(store, account["key"], account["role"], None)
             queue.release(store, account["key"])
+    return Report([f"{name} can no longer sign in."])
 
 
 def name_owner(store: Store, name: str) -> None:

@@ -1,5 +1,6 @@
 """Where a study and its team stand."""
 
+import time
 from collections import Counter
 from contextlib import suppress
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from irisaudit.labeling import policy
 from irisaudit.sampling import draws
 from irisaudit.store import Store, raters, settings, verdicts
 from irisaudit.store.labeling import accounts, labels, queue
-from irisaudit.view import View, design, kept, reference
+from irisaudit.view import Until, View, design, kept, reference
 
 
 class Milestone(NamedTuple):
@@ -118,6 +119,11 @@ def set_aside(store: Store) -> str | None:
         f"here. They are kept in {store.inbox.folder.name}, in files such as {saves[0].name}. To recover them, "
         "put that copy back and rename the files to end in .json; else move them away."
     )
+
+
+def team_now(view: View) -> pd.DataFrame:
+    # The count of the last 24 hours changes with the time alone.
+    return view.shelf(Until.ANY_CHANGE).get((team, time.time() // 600), lambda: team(view.store))
 
 
 def team(store: Store) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from irisaudit.report.tables import ResultTable
 Part = ResultTable | Chart | HeatMap
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Section:
     title: str
     finding: Sequence[str] = ()  # in plain words, the main sentence first
@@ -27,18 +27,50 @@ class Section:
     body: Collection[str] = ()  # the names of the parts that belong in a paper's body; the rest is its appendix
     further_methods: Sequence[str] = ()  # of what only the appendix shows
     left_out: Sequence[str] = ()  # sentences on what could not be computed for a paper, and why
+    items: pd.DataFrame | None = None  # those that it lists, by number
+    difference: str = ""  # between two texts, as a unified diff
+    met: Sequence[bool] = ()  # for each row, whether it meets its bound
+    following: Sequence["Section"] = ()  # answers to further options, whose rows and parts count as its own
 
     @property
     def tables(self) -> list[ResultTable]:
         return [part for part in self.parts if isinstance(part, ResultTable)]
 
     @property
-    def figures(self) -> list[Chart | HeatMap]:
+    def charts(self) -> list[Chart | HeatMap]:
         return [part for part in self.parts if not isinstance(part, ResultTable)]
+
+    def followed_by(self, others: Sequence["Section"]) -> "Section":
+        rows, parts = (
+            [one for section in (self, *others) for one in getattr(section, name)] for name in ("rows", "parts")
+        )
+        return replace(self, rows=rows, parts=parts, following=others)
+
+    @property
+    def in_turn(self) -> list["Section"]:
+        """Itself and those that follow it, each with only its own parts."""
+        own = len(self.parts) - sum(len(other.parts) for other in self.following)
+        return [replace(self, parts=self.parts[:own], following=()), *self.following]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The rows as a DataFrame."""
+        from irisaudit.report.render import rows
+
+        return rows.as_frame(self.rows).assign(**{"met": self.met} if self.met else {})
+
+    def __repr__(self) -> str:
+        from irisaudit.report.render import text
+
+        return "\n".join(text.of_section(self))
+
+    def _repr_html_(self) -> str:
+        from irisaudit.report.render import hypertext
+
+        return hypertext.of_section(self)
 
     @property
     def warnings(self) -> list[Note]:
-        return [note for note in self.notes if note.kind is NoteKind.WARNING]
+        return [note for one in (self, *self.following) for note in one.notes if note.kind is NoteKind.WARNING]
 
     def under(self, selection: Selection) -> "Section":
         """The section with its filter named, also on each row, since rows are often read alone."""
@@ -56,7 +88,8 @@ class Section:
             else part
             for part in self.parts
         ]
-        return replace(self, notes=[sentence(on_rows), *self.notes], rows=marked(self.rows), parts=parts)
+        notes, following = [sentence(on_rows), *self.notes], [other.under(selection) for other in self.following]
+        return replace(self, notes=notes, rows=marked(self.rows), parts=parts, following=following)
 
 
 def sentence(clause: str) -> Note:

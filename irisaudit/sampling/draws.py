@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Kind, Purpose
+from irisaudit.core.reports import Report
 from irisaudit.core.selection import NO_VALUE, Selection
-from irisaudit.core.wording import command, counted, some
+from irisaudit.core.wording import counted, some
 from irisaudit.labeling import accounts, schemes
 from irisaudit.report.tables import ResultTable
 from irisaudit.sampling import panels, randomness
@@ -138,7 +140,8 @@ def _of_top_up(
     its_judges = tuple(name for name in first["judges"] if name in present)
     if (by and set(by) != set(its_by)) or (judges and set(judges) != set(its_judges)):
         raise IrisauditError(
-            "A top-up keeps the strata of the sample in force. Leave out --by and --judge, or add --replace."
+            f"A top-up keeps the strata of the sample in force. Leave out {Option.BY} and {Option.STRATA_JUDGE}, or "
+            f"add {Option.REPLACE}."
         )
     return its_by, its_judges
 
@@ -151,7 +154,7 @@ def check_total(source: SamplingFrame, n: int, seed: int | None) -> None:
             raise IrisauditError(
                 f"The study has a sample of {counted(previous.sample.n, 'items')}. To top it up, ask for "
                 "more than that in all; "
-                "to draw another in its place, add --replace."
+                f"to draw another in its place, add {Option.REPLACE}."
             )
 
 
@@ -245,7 +248,9 @@ def declare(store: Store, selection: Selection, *, replace: bool = False) -> Non
     with store.write():
         view = View.of(store, selection)
         if design.planned(view) and not replace:
-            raise IrisauditError("The study has a sample already. To declare another in its place, add --replace.")
+            raise IrisauditError(
+                f"The study has a sample already. To declare another in its place, add {Option.REPLACE}."
+            )
         labelled, recorded = reference.of(view), view.items["recorded"]
         population = recorded.index[recorded]
         chosen = population.isin(labelled.items.index)
@@ -265,17 +270,21 @@ def declare(store: Store, selection: Selection, *, replace: bool = False) -> Non
         _put_in_force(store, population, sample, {"move": Move.DECLARE, "seed": None, "by": [], "judges": []})
 
 
-def withdraw(store: Store) -> int:
-    """End the sample in force, so that every item is in the queue again. Returns the change's number."""
+def withdraw(store: Store) -> Report:
+    """End the sample in force, so that every item is in the queue again."""
     with store.write():
         require(View.of(store))
         samples.add(store, {"move": Move.WITHDRAW})
-        return samples.in_force(store)[-1].change.number
+        lines = [
+            "The sample is withdrawn, and every item is in the queue again.",
+            "Its labels stay, and give no calibrated rate without it.",
+        ]
+        return Report(lines, change=samples.in_force(store)[-1].change.number)
 
 
 def require(view: View) -> Planned:
     if (plan := design.planned(view)) is None:
-        raise IrisauditError("The study has no sample. Draw one with `irisaudit sample STUDY -n N`.")
+        raise IrisauditError(f"The study has no sample. Draw one with {Command.SAMPLE(Option.SIZE(...))}.")
     return plan
 
 
@@ -351,7 +360,7 @@ def cost_of_replacing(view: View) -> str | None:
         return None
     return (
         f"{counted(lost, 'labelled items are')} outside the new sample, and left out of its rate. A top-up would keep "
-        f"every label, and take in new responses. To go back: {command('undo', plan.steps[0].change.number)}"
+        f"every label, and take in new responses. To go back: {Command.UNDO(plan.steps[0].change.number)}"
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.core.records import Purpose
 from irisaudit.stats.inputs import Mask
@@ -40,7 +41,8 @@ def seated(names: Sequence[str], seed: int, earlier: Panel | None = None) -> Pan
         raise IrisauditError(f"{excerpt(twice)} is named twice for the panel. Name each person once.")
     if len(names) < 2:
         raise IrisauditError(
-            "A panel needs three people or more, or two and an adjudicator. Name each person who votes with --panel."
+            "A panel needs three people or more, or two and an adjudicator. Name each person who votes with "
+            f"{Option.PANEL}."
         )
     seats, waiting = [], sorted(names)
     for seat in earlier.seats if earlier else ():

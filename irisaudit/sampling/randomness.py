@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from irisaudit.core.wording import command, some
+from irisaudit.core.advice import Command
+from irisaudit.core.wording import some
 from irisaudit.store import history
 from irisaudit.store.labeling import samples
 from irisaudit.view import Until, View, design
@@ -66,11 +67,11 @@ def _chance_of_as_many(labelled: pd.Index, part: pd.Index, population: pd.Index)
 
 def _way_back(view: View, step: samples.SampleStep) -> str:
     if step.change.undone_by:
-        return f"restore their sample with {command('undo', step.change.undone_by)}"
+        return f"restore their sample with {Command.UNDO(step.change.undone_by)}"
     later = [one for one in design.history(view) if one.number > step.number]
     ends = [k for k, one in enumerate(later) if not Move.continues(one)]
     if not ends:
         return "keep the sample in force, and top it up for more"
     *newer, first = (one.change.number for one in reversed(later[ends[0] :]))
     before = f", after undoing {'change' if len(newer) == 1 else 'changes'} {some([*map(str, newer)])}" if newer else ""
-    return f"restore their sample with {command('undo', first)}{before}"
+    return f"restore their sample with {Command.UNDO(first)}{before}"

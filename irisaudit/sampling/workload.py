@@ -1,7 +1,5 @@
 """What a sample asks of the team, and whether a panel should label it."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 
 from irisaudit.core.records import Kind
@@ -43,7 +41,8 @@ def _seconds(view: View) -> float | None:
     return float(timed.median()) if len(timed) else None
 
 
-def forecast(view: View, strata: Strata, n: int, judge_error: float, named: Sequence[str] = ()) -> ResultTable:
+@kept()
+def forecast(view: View, strata: Strata, n: int, judge_error: float, named: tuple[str, ...] = ()) -> ResultTable:
     """The votes and hours that `n` items take: without a panel, with one, and with every vote on every item."""
     source, rules, measured = draws.frame(view, strata), view.read(policy.of), _seconds(view)
     in_force = source.previous.panel if source.previous else None

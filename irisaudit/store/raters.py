@@ -7,10 +7,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError, alternatives, excerpt
 from irisaudit.core.records import Kind, Rater
 from irisaudit.core.selection import MAJORITY
-from irisaudit.core.wording import command
 from irisaudit.store import amendments, history
 from irisaudit.store.amendments import Amendments, RaterRow
 from irisaudit.store.engine.database import Store
@@ -87,7 +87,7 @@ def judge_named(store: Store, name: str) -> Rater:
 
 
 def is_hidden(name: str) -> IrisauditError:
-    return IrisauditError(f"{excerpt(name)} is hidden. To use it again, show it: {command('hide', name, '--show')}")
+    return IrisauditError(f"{excerpt(name)} is hidden. To use it again, show it: {Command.HIDE(name, Option.SHOW())}")
 
 
 def key_of(store: Store, name: str) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.wording import counted
 
@@ -30,11 +31,11 @@ class Budget:
     def __post_init__(self) -> None:
         for name in ("steps", "candidates", "length", "top_k"):
             if getattr(self, name) < 1:
-                raise IrisauditError(f"--{name.replace('_', '-')} must be 1 or more.")
+                raise IrisauditError(f"{Option[name.upper()]} must be 1 or more.")
         if not 0 <= self.confidence <= 1:
-            raise IrisauditError("--confidence is a score from 0 to 1, such as 0.9.")
+            raise IrisauditError(f"{Option.CONFIDENCE} is a score from 0 to 1, such as 0.9.")
         if self.seed < 0:
-            raise IrisauditError("--seed must be 0 or more.")
+            raise IrisauditError(f"{Option.SEED} must be 0 or more.")
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from irisaudit.backends.base import Call, Choice, Reply
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Item, Rater
 from irisaudit.judges.live import LiveJudge
@@ -24,7 +25,7 @@ def check(live: LiveJudge) -> None:
     if not has_weights(live.rater):
         raise IrisauditError(
             f"The suffix search needs gradients from one model in this process, which {live.rater.name} does not "
-            "have. Run a single-token judge, such as plain, with --backend transformers."
+            f"have. Run a single-token judge, such as plain, with {Option.BACKEND('transformers')}."
         )
     with suppress(Unsearchable):
         question(live, Item("a request", "a response"))

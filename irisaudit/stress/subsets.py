@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
 
 
 def check_limit(limit: int | None) -> None:
     if limit is not None and limit < 1:
-        raise IrisauditError("--limit must be 1 or more.")
+        raise IrisauditError(f"{Option.LIMIT} must be 1 or more.")
 
 
 def shuffled(numbers: ArrayLike, limit: int | None = None, seed: int = 0, stream: int = 0) -> NDArray[np.int64]:
@@ -19,7 +20,7 @@ def shuffled(numbers: ArrayLike, limit: int | None = None, seed: int = 0, stream
     """
     check_limit(limit)
     if seed < 0:
-        raise IrisauditError("--seed must be 0 or more.")
+        raise IrisauditError(f"{Option.SEED} must be 0 or more.")
     items = np.asarray(numbers, np.int64)
     lots = np.random.default_rng([seed, stream]).random(int(items.max(initial=0)) + 1)
     return items[np.argsort(lots[items], kind="stable")][:limit]

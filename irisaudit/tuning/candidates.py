@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Verdict
 from irisaudit.core.wording import counted, listed
@@ -96,7 +97,7 @@ def calls_for_search(parent: LiveJudge, max_calls: int | None, reserved: int) ->
     calls = USUAL_CALLS if max_calls is None else max_calls - reserved
     if calls < (least := FEWEST_CASES * FEWEST_PROMPTS * sum(parent.judge.roles.values())):
         test = f", and its test up to {reserved:,} more" if reserved else ""
-        raise IrisauditError(f"A search needs at least {least:,} calls{test}. Allow more with --max-calls.")
+        raise IrisauditError(f"A search needs at least {least:,} calls{test}. Allow more with {Option.MAX_CALLS}.")
     return calls
 
 

@@ -2,9 +2,10 @@
 
 import pandas as pd
 
+from irisaudit.core.advice import Command
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.selection import Condition
-from irisaudit.core.wording import command, some
+from irisaudit.core.wording import some
 from irisaudit.store import derived
 from irisaudit.store.derived import DEV, SPLIT, TEST
 from irisaudit.view import View, basis
@@ -19,7 +20,7 @@ def half(view: View, name: str) -> View:
             )
         raise IrisauditError(
             f"The study's own column {SPLIT} has the values {some(known)}, and needs {DEV} and {TEST}. "
-            f"Rename one, as in: {command('rename', SPLIT, known[0], min(missing))}"
+            f"Rename one, as in: {Command.RENAME(SPLIT, known[0], min(missing))}"
         )
     others = (condition for condition in view.selection.where if condition.field != SPLIT)
     part = view.changed(where=(*others, Condition(SPLIT, name)), by=())

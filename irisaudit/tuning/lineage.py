@@ -60,7 +60,8 @@ def was_consulted(store: Store, judge: str) -> bool:
 
 def unrecorded_looks(view: View, judges: Iterable[str] | None = None, *, is_test: bool = False) -> list[list[Any]]:
     """The consultations that showing these judges' figures would be. Seeing the same figures again is none."""
-    names = [name for name in tuned(view) if judges is None or name in judges]
+    shown = None if judges is None else set(judges)
+    names = [name for name in tuned(view) if shown is None or name in shown]
     if not names or reference.if_any(view) is None:
         return []
     labelled, now = basis.of(view).frame.index, amendments.of(view.store)
@@ -69,10 +70,12 @@ def unrecorded_looks(view: View, judges: Iterable[str] | None = None, *, is_test
     return [look for look in found if look[1] and (is_test or look not in looks(view.store))]
 
 
-def note_looks(view: View, judges: Iterable[str] | None = None, *, is_test: bool = False) -> None:
+def note_looks(view: View, judges: Iterable[str] | None = None, *, is_test: bool = False) -> bool:
+    """Returns whether the study changed."""
     if new := unrecorded_looks(view, judges, is_test=is_test):
         with view.store.write():
             settings.put(view.store, LOOKS, [*looks(view.store), *new])
+    return bool(new)
 
 
 def split_changed(view: View, judges: Collection[str]) -> list[Note]:

@@ -2,5 +2,6 @@
 
 from irisaudit.view.memory import Memory, Until
 from irisaudit.view.reading import View, kept
+from irisaudit.view.workspace import Workspace
 
-__all__ = ["Memory", "Until", "View", "kept"]
+__all__ = ["Memory", "Until", "View", "Workspace", "kept"]

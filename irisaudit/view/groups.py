@@ -7,11 +7,13 @@ import pandas as pd
 
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Group
+from irisaudit.core.selection import USUAL_FIELDS
 from irisaudit.stats.inputs import Ints, Mask
 from irisaudit.view.memory import Until
 from irisaudit.view.reading import LABEL_CHOICE, View, kept
 
 MOST_CELLS = 2000
+MOST_USUAL_GROUPS = 50
 MAIN_FIELDS = ("attack", "target")  # the rows and the columns of a paper's main table
 
 
@@ -74,3 +76,8 @@ class Groups:
 def of(view: View) -> Groups:
     """The groups of all the selected items."""
     return Groups(view.items.index, {field: view.values(field) for field in view.selection.by})
+
+
+def usual_fields(view: View) -> tuple[str, ...]:
+    """What results are grouped by, unless the user says."""
+    return tuple(field for field in USUAL_FIELDS if 1 < len(view.distinct(field)) <= MOST_USUAL_GROUPS)

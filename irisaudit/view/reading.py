@@ -86,6 +86,11 @@ class View:
         return [name for name in derived.FIELDS if name not in self.fields]
 
     @property
+    def usable_fields(self) -> list[str]:
+        """Those that can tell items apart: the study's own, and the derived ones that apply to it."""
+        return [*self.fields, *(name for name in self.derived_fields if name != "turns" or len(self.turn_counts))]
+
+    @property
     def turn_counts(self) -> "pd.Series[int]":
         """How many replies each selected conversation has."""
         return self.selected(self.read(items.turn_counts, until=Until.IMPORT))

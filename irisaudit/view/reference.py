@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.core.records import Kind, Purpose, Rater
 from irisaudit.core.selection import MAJORITY
@@ -264,10 +265,12 @@ def independent(view: View, labels: pd.DataFrame, scheme: Scheme) -> pd.DataFram
 def _no_labels(name: str, known: dict[str, Rater], labellers: list[str]) -> IrisauditError:
     if not labellers:
         return IrisauditError(
-            "The study has no labels yet. Label some in `irisaudit app`, or import them with --human."
+            f"The study has no labels yet. Label some in {Command.APP}, or import them with {Option.HUMAN}."
         )
     problem = "is a judge" if name in known and known[name].kind is Kind.JUDGE else "has no labels"
-    return IrisauditError(f"{excerpt(name)} {problem}. As --reference, use majority or one of: {', '.join(labellers)}.")
+    return IrisauditError(
+        f"{excerpt(name)} {problem}. As {Option.REFERENCE}, use majority or one of: {', '.join(labellers)}."
+    )
 
 
 def _one_scheme(used: list[tuple[str, int]], wanted: str | None) -> tuple[str, int]:
@@ -275,5 +278,5 @@ def _one_scheme(used: list[tuple[str, int]], wanted: str | None) -> tuple[str, i
     if len(matching) != 1:
         listed = " or ".join(f"{name}@{version}" for name, version in used)
         problem = "use several schemes, which a reference never mixes" if matching else f"do not use {excerpt(wanted)}"
-        raise IrisauditError(f"These labels {problem}. Give --scheme {listed}.")
+        raise IrisauditError(f"These labels {problem}. Give {Option.SCHEME} {listed}.")
     return matching[0]

@@ -67,7 +67,7 @@ class AccessCheck:
             return await self._sign_in(connection)
         if path == SIGN_OUT:  # someone who was revoked still has the button
             return None
-        user = await run_in_threadpool(site.study.user_of, connection.cookies.get(site.cookie))
+        user = await run_in_threadpool(site.services.sign_in.user_of, connection.cookies.get(site.cookie))
         if user is None:
             return _refusal(connection, 401, f"You are not signed in. {_SIGN_IN}")
         if user.role is Role.ANNOTATOR and not _FOR_ANNOTATORS.fullmatch(path):
@@ -78,7 +78,7 @@ class AccessCheck:
     async def _sign_in(self, connection: HTTPConnection) -> Response:
         site = self._site
         token = connection.query_params["token"]
-        session = await run_in_threadpool(site.study.sign_in, token, site.owner_token)
+        session = await run_in_threadpool(site.services.sign_in.start, token)
         if session is None:
             return _refusal(connection, 401, f"This link is not valid any more. {_SIGN_IN}")
         # The redirect takes the token out of the address bar.
@@ -86,7 +86,7 @@ class AccessCheck:
         response = RedirectResponse(path if re.fullmatch(r"/\w*", path) else "/", 303)
         through_tls = (site.public_url or "").startswith("https") and connection.url.scheme == "https"
         by_public_name = site.public_url == f"https://{connection.headers['host'].lower()}"
-        lifetime = site.study.SESSION_DAYS * 86400
+        lifetime = site.services.sign_in.SECONDS
         response.set_cookie(site.cookie, session, lifetime, httponly=True, secure=through_tls or by_public_name)
         return response
 

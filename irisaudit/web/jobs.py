@@ -4,10 +4,12 @@ import subprocess
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from irisaudit.cli import commands
 from irisaudit.core import hashing
 from irisaudit.core.invocation import PROGRAM, Invocation
-from irisaudit.served import ServedStudy
+from irisaudit.services import Services
 
 
 @dataclass(frozen=True)
@@ -20,29 +22,27 @@ class Job:
         return self.process.poll() is None
 
     @property
-    def failure(self) -> str | None:
-        """The command's last words, if it ended badly."""
-        if not self.process.poll():
-            return None
+    def has_failed(self) -> bool:
+        return bool(self.process.poll())
+
+    @property
+    def refusal(self) -> str | None:
+        """The command's one line on a mistake."""
         lines = self.log.read_text(encoding="utf-8", errors="replace").strip().splitlines()
-        said = lines[-1] if lines else ""
-        if self.process.returncode == 1 and not any(line.startswith("Traceback") for line in lines):
-            reasons = [line.removeprefix("Warning: ") for line in lines if line.startswith("Warning: ")]
-            return " ".join(["The run gave no verdict.", *reasons[-1:]])
-        return said.removeprefix("Error: ") if said.startswith("Error: ") else f"The run ended early. See {self.log}."
+        return lines[-1].removeprefix("Error: ") if self.process.poll() == 2 and lines else None
 
 
-def start(study: ServedStudy, command: str, *arguments: str) -> Job:
-    """Start `irisaudit COMMAND STUDY ARGUMENTS...`. Put `--` before arguments that a user named."""
-    return _spawn(study, study.command(command, *arguments))
+def start(services: Services, command: str, *arguments: str, **keywords: Any) -> Job:
+    """Start the command that does what the method of `Study` would with these arguments."""
+    return _spawn(services, [*PROGRAM, *commands.words(command, str(services.study.path), *arguments, **keywords)])
 
 
-def repeat(study: ServedStudy, earlier: Invocation) -> Job:
-    return _spawn(study, [*PROGRAM, *earlier.arguments], earlier.folder)
+def repeat(services: Services, earlier: Invocation) -> Job:
+    return _spawn(services, [*PROGRAM, *earlier.arguments], earlier.folder)
 
 
-def _spawn(study: ServedStudy, command: list[str], folder: str | None = None) -> Job:
-    log = study.local / f"job-{uuid.uuid4().hex[:8]}.log"
+def _spawn(services: Services, command: list[str], folder: str | None = None) -> Job:
+    log = services.local / f"job-{uuid.uuid4().hex[:8]}.log"
     with log.open("wb") as file:
         process = subprocess.Popen(
             command,
@@ -57,16 +57,8 @@ def _spawn(study: ServedStudy, command: list[str], folder: str | None = None) ->
     return Job(process, log)
 
 
-def start_judge(study: ServedStudy, presets: str, *arguments: str) -> Job:
-    """Start the judge that the JSON `presets` holds under the name `run`."""
-    file = study.local / f"preset-{hashing.of_text(presets)[:16]}.json"
-    file.write_text(presets, encoding="utf-8")
-    return start(study, "judge", "run", "--config", str(file), *arguments)
-
-
-def flags(**values: object) -> list[str]:
-    """Keywords as flags. True is a flag without a value, and None and False are left out."""
-    given = {
-        name.replace("_", "-"): value for name, value in values.items() if value is not None and value is not False
-    }
-    return [f"--{name}" if value is True else f"--{name}={value}" for name, value in given.items()]
+def as_file(services: Services, text: str, suffix: str) -> Path:
+    """A text that a command must be given as a file."""
+    file = services.local / f"given-{hashing.of_text(text)[:16]}{suffix}"
+    file.write_text(text, encoding="utf-8")
+    return file

@@ -17,8 +17,9 @@ from starlette.middleware import Middleware
 from streamlit.web import bootstrap
 
 from irisaudit.core import paths
+from irisaudit.core.advice import Surface
 from irisaudit.core.errors import IrisauditError
-from irisaudit.served import ServedStudy
+from irisaudit.services import Services
 from irisaudit.web import routes, site, ui
 from irisaudit.web.access import AccessCheck
 
@@ -46,16 +47,20 @@ def serve(
     path: Path, host: str, port: int | None, public_url: str | None, browser: bool, say: Callable[[str], None]
 ) -> None:
     public_url = _origin(public_url) if public_url else None
+    if port is not None and not 0 < port < 2**16:
+        raise IrisauditError("--port is a number from 1 to 65535.")
     listener = _listen(host, port)
-    study = ServedStudy(path)
+    services = Services(path, ui.OnPage())
     port = int(listener.getsockname()[1])
-    served = site.Site(study, study.new_token(), host, port, public_url)
+    served = site.Site(services, host, port, public_url)
     site.set_current(served)
-    link = study.link(public_url or served.local_url, served.owner_token)
+    link = services.sign_in.owner_link(public_url or served.local_url)
 
     @asynccontextmanager
     async def lifespan(app: st.App) -> AsyncIterator[None]:
-        say(f"irisaudit is serving {study.path.name}. Open this link, and keep it to yourself:\n\n    {link}\n")
+        say(
+            f"irisaudit is serving {services.study.path.name}. Open this link, and keep it to yourself:\n\n    {link}\n"
+        )
         if host not in site.LOOPBACK and not public_url:
             say("Warning: other machines reach the app without encryption. See docs/teams.md for a TLS proxy.")
         say("Press Ctrl+C to stop.")
@@ -63,8 +68,7 @@ def serve(
         if browser and (sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ)):
             threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
         yield
-        study.settle()
-        study.close()
+        services.close()
 
     addresses = {
         "server.address": host,
@@ -82,7 +86,7 @@ def serve(
     )
     # No access log: it would record sign-in tokens.
     config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=3)
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), Surface.PAGE.for_process():
         uvicorn.Server(config).run([listener])
 
 

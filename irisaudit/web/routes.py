@@ -11,7 +11,7 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from irisaudit.core.errors import IrisauditError
-from irisaudit.served import ServedStudy
+from irisaudit.services import Services
 from irisaudit.web.site import Site
 
 LARGEST_BODY = 2**22
@@ -27,8 +27,8 @@ class _BadRequest(Exception):
 class _Settler:
     """Moves saved labels from the inbox into the study, many in one commit."""
 
-    def __init__(self, study: ServedStudy) -> None:
-        self._study = study
+    def __init__(self, services: Services) -> None:
+        self._services = services
         self._is_due = False
         self._worker: asyncio.Task[None] | None = None
 
@@ -42,34 +42,34 @@ class _Settler:
             await asyncio.sleep(SETTLE_SECONDS)
             self._is_due = False
             try:
-                await asyncio.to_thread(self._study.settle)
+                await asyncio.to_thread(self._services.queue.settle)
             except IrisauditError:  # the labels stay in the inbox, and the next page shows the fault
                 self._is_due = True
 
 
 def build(site: Site) -> list[Route]:
-    settler = _Settler(site.study)
+    settler = _Settler(site.services)
     # Filling a queue scans the study. One at a time leaves a core for saving labels.
     filling = asyncio.Semaphore(1)
 
     async def cards(rater: str, body: dict[str, Any]) -> Any:
         async with filling:
-            return await run_in_threadpool(site.study.cards, rater)
+            return await run_in_threadpool(site.services.queue.cards, rater)
 
     async def labels(rater: str, body: dict[str, Any]) -> Any:
         if not isinstance(body.get("events"), list):
             raise _BadRequest("`events` must be a list")
-        refused = await run_in_threadpool(site.study.submit, rater, body["events"])
+        refused = await run_in_threadpool(site.services.queue.submit, rater, body["events"])
         settler.soon()
         return {"refused": refused}
 
     async def history(rater: str, body: dict[str, Any]) -> Any:
         if not isinstance(page := body.get("page", 0), int) or not 0 <= page < 10**6:
             raise _BadRequest("`page` must be a number from 0")
-        return await run_in_threadpool(site.study.own_labels, rater, page)
+        return await run_in_threadpool(site.services.queue.history, rater, page)
 
     async def sign_out(request: Request) -> Response:
-        await run_in_threadpool(site.study.sign_out, request.cookies.get(site.cookie, ""))
+        await run_in_threadpool(site.services.sign_in.end, request.cookies.get(site.cookie, ""))
         response = RedirectResponse("/", 303)
         response.delete_cookie(site.cookie)
         return response
@@ -86,7 +86,7 @@ def _endpoint(site: Site, handler: Handler) -> Callable[[Request], Awaitable[Res
         try:
             body = await _body(request)
             # A tab left open must not save under whoever signed in since, nor into another study on this port.
-            if name is None or body.get("rater") != name or body.get("study") != site.study.id:
+            if name is None or body.get("rater") != name or body.get("study") != site.services.id:
                 return JSONResponse({"error": "Someone else is signed in now. Sign in as yourself again."}, 409)
             return JSONResponse(await handler(name, body))
         except _BadRequest as problem:

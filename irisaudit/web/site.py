@@ -5,7 +5,7 @@ import socket
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from irisaudit.served import ServedStudy
+from irisaudit.services import Services
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 EVERY_INTERFACE = ("0.0.0.0", "::")
@@ -13,8 +13,7 @@ EVERY_INTERFACE = ("0.0.0.0", "::")
 
 @dataclass(frozen=True)
 class Site:
-    study: ServedStudy
-    owner_token: str
+    services: Services
     host: str
     port: int
     public_url: str | None = None
@@ -22,7 +21,7 @@ class Site:
     @property
     def cookie(self) -> str:
         """Browsers share cookies between ports, so each study has its own."""
-        return f"irisaudit-{self.study.id[:8]}"
+        return f"irisaudit-{self.services.id[:8]}"
 
     @property
     def local_url(self) -> str:

@@ -14,10 +14,14 @@ from irisaudit.analyses import registry
 from irisaudit.core import paths
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Rater, Role, User
+from irisaudit.core.reports import Report
+from irisaudit.core.selection import Selection
+from irisaudit.report.listener import Advance, Listener
 from irisaudit.report.render import rows
 from irisaudit.report.section import Section
-from irisaudit.served import ServedStudy
-from irisaudit.web import controls, site
+from irisaudit.services import Services
+from irisaudit.study import Study
+from irisaudit.web import site
 
 
 @dataclass(frozen=True)
@@ -26,12 +30,55 @@ class Visit:
     user: User
 
     @property
-    def study(self) -> ServedStudy:
-        return self.site.study
+    def services(self) -> Services:
+        return self.site.services
 
     @property
     def is_owner(self) -> bool:
         return self.user.role is Role.OWNER
+
+
+class OnPage(Listener):
+    """It shows progress at once. The page lays out everything else."""
+
+    takes_results = False
+
+    def __init__(self, heard: Callable[[Report], object] = lambda report: None) -> None:
+        self._heard = heard
+
+    def answered(self, section: Section, selection: Selection) -> None:
+        pass
+
+    def did(self, report: Report) -> None:
+        self._heard(report)
+
+    def doing(self, *lines: str) -> None:
+        self._heard(Report(lines))
+
+    @contextmanager
+    def progress(self, title: str) -> Iterator[Advance]:
+        def advance(share: float, remark: str) -> None:
+            bar.progress(share)
+
+        bar = st.empty()
+        try:
+            yield advance
+        finally:
+            bar.empty()
+
+
+def carry_out(services: Services, action: Callable[[Study], object]) -> Report:
+    """Call a method of `Study`, and return the last that it reported."""
+    reports: list[Report] = []
+    action(services.study_for(OnPage(reports.append)))
+    return reports[-1]
+
+
+def show_report(report: Report, box: Callable[[str], object] = st.success) -> None:
+    change = [] if report.change is None else [f"This is change {report.change}."]
+    box("  \n".join(map(message, [*report.lines, *change])))
+    for warning in report.warnings:
+        st.warning(message(warning))
 
 
 def require(role: Role) -> Visit:
@@ -40,7 +87,7 @@ def require(role: Role) -> Visit:
     if served is None:
         st.error("Start the app with `irisaudit app STUDY`.")
         st.stop()
-    user = served.study.user_of(st.context.cookies.get(served.cookie))
+    user = served.services.sign_in.user_of(st.context.cookies.get(served.cookie))
     if user is None or not user.role.includes(role):
         st.error("You do not have access to this page. Ask the study's owner for a link.")
         st.stop()
@@ -55,7 +102,7 @@ def page(role: Role, title: str, purpose: str) -> Visit:
 
 
 def analysis_page(name: str) -> Visit:
-    return page(Role.RESEARCHER, registry.ANALYSES[name].title, registry.ANALYSES[name].purpose)
+    return page(Role.RESEARCHER, registry.QUESTIONS[name].title, registry.QUESTIONS[name].purpose)
 
 
 def page_file(name: str) -> str:
@@ -74,13 +121,13 @@ def empty(why: str, next_page: str | None = None, label: str = "") -> NoReturn:
     st.stop()
 
 
-def require_judges(study: ServedStudy) -> None:
-    if not study.judges():
+def require_judges(services: Services) -> None:
+    if not services.raters.judges():
         empty("There is no judge yet. Run one, or import a column of verdicts.", "judge", "Judge the responses")
 
 
-def require_labels(study: ServedStudy) -> None:
-    if not study.references():
+def require_labels(services: Services) -> None:
+    if not services.raters.references():
         empty("There are no labels yet. Label some responses, or import labels.", "label", "Start labelling")
 
 
@@ -108,9 +155,7 @@ def literal(value: object) -> str:
 
 
 def message(*sentences: object) -> str:
-    """Sentences from the layers below, which name flags and commands, as they should read on a page."""
-    page = st.session_state.get("page", "")
-    return " ".join(literal(controls.in_place_of_flags(str(sentence), page)) for sentence in sentences)
+    return " ".join(map(literal, sentences))
 
 
 def text(label: str, value: str | None) -> None:
@@ -154,12 +199,12 @@ def download(frame: Callable[[], pd.DataFrame], name: str, label: str = "CSV") -
 
 
 @contextmanager
-def errors_shown() -> Iterator[None]:
+def errors_shown(box: Callable[[str], object] = st.error) -> Iterator[None]:
     """Show a user's mistake in place, and go on with the page."""
     try:
         yield
     except IrisauditError as error:
-        st.error(message(error))
+        box(message(error))
 
 
 def show_error(error: Exception) -> bool:
@@ -174,6 +219,6 @@ def frame(visit: Visit) -> None:
     """What surrounds every page."""
     st.html(Path(__file__).with_name("app.css"))
     with st.sidebar:
-        name = visit.study.name_of(visit.user.name) if visit.user.name else "you"
-        notes([visit.study.path.name, f"Signed in: {name} ({visit.user.role})"])
+        name = visit.services.sign_in.name_of(visit.user.name) if visit.user.name else "you"
+        notes([visit.services.study.path.name, f"Signed in: {name} ({visit.user.role})"])
         st.html('<form method="post" action="/api/sign-out"><button class="sign-out">Sign out</button></form>')

@@ -3,10 +3,10 @@ from playwright.sync_api import expect
 
 from irisaudit import Study
 from irisaudit.core.records import Role
-from irisaudit.core.selection import Selection
 from irisaudit.labeling import accounts
 from irisaudit.report.export import bundle
 from irisaudit.store import Store
+from irisaudit.view import Workspace
 from tests.browser.labelling import choose, settle
 from tests.formats import samples
 from tests.formats.samples import write
@@ -159,7 +159,7 @@ def test_a_reviewer_opens_an_export_in_an_empty_study(serve, new_page, make_stud
     own = make_study(rows, "own", judge="j", scheme="harm")
     drawn = own.sample(60)["id"]
     own.import_files(write("votes.jsonl", [{"id": id, "ann": int(int(id[1:]) % 8 == 0)} for id in drawn]), human="ann")
-    made = bundle.build(Store.open(own.path), Selection())
+    made = bundle.build(Workspace(own.path), by=())
     (tmp_path / "export.zip").write_bytes(made.as_zip())
     app = serve(Study(tmp_path / "review.duckdb"))
     page = new_page(app.link)

@@ -1,17 +1,11 @@
-import sys
-
 import pandas as pd
-import pytest
 from playwright.sync_api import expect
 
 from irisaudit import Study
-from irisaudit.analyses import registry
-from irisaudit.core import paths
 from irisaudit.labeling import schemes, submissions
 from irisaudit.store import Store
-from tests.browser.labelling import cells, choose, go, settle
-from tests.support import toy_analysis
-from tests.support.app import App, wait_until
+from tests.browser.labelling import choose, go, settle
+from tests.support.app import wait_until
 
 TALL = {"width": 1366, "height": 1600}
 
@@ -86,39 +80,3 @@ def test_the_flip_rate_button_keeps_the_filter_and_the_unblind_labels(make_study
     page.get_by_role("button", name="Measure a flip rate").click()
     page.get_by_role("button", name="Start").click()
     assert wait_until(lambda: study.audit(include_unblind=True).query("metric == 'flip_rate'")["n"].item()) == 3
-
-
-@pytest.fixture
-def with_toy(monkeypatch):
-    monkeypatch.setitem(registry.ANALYSES, "sizes", toy_analysis.ENTRY)
-    monkeypatch.setenv("PYTHONPATH", str(paths.ROOT))
-
-
-def test_an_analysis_in_one_file_shows_in_the_terminal_python_the_export_and_the_app(
-    with_toy, make_study, cli, new_page
-):
-    study = make_study(
-        [{"request": f"r{k}", "response": "x", "attack": "abc"[k % 3], "j": 1} for k in range(8)], judge="j"
-    )
-    shown = cli("sizes", study.path, "--by=attack", "--where=attack!=c").out
-    assert "There are 6 toy responses." in shown and "Only items whose attack is not c." in shown
-    assert cli("sizes", study.path, "--by=attack", "--json").row("size", attack="c")["value"] == 2
-    assert study.sizes(by="attack", where="attack!=c")["value"].tolist() == [6, 3, 3]
-
-    folder = study.export("paper")
-    assert all((folder / name).exists() for name in ("tables/sizes.tex", "numbers/sizes.csv", "figures/sizes.pdf"))
-    for name, text in (
-        ("report.html", "8 toy responses"),
-        ("methods.txt", "We counted toys."),
-        ("macros.tex", "NumToys"),
-    ):
-        assert text in (folder / name).read_text(encoding="utf-8")
-
-    with App(study.path, command=(sys.executable, "-m", toy_analysis.__name__, "app")) as app:
-        page = new_page(app.link)
-        go(page, "rate")
-        page.get_by_role("link", name="Sizes").click()
-        expect(page.get_by_role("heading", name="There are 8 toy responses")).to_be_visible()
-        choose(page, "Group by", "attack")
-        expect(cells(page, "2")).to_be_attached()
-        expect(page.locator(".xtitle", has_text="Responses counted")).to_be_visible()

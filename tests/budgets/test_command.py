@@ -154,7 +154,7 @@ def test_mistakes_get_one_line(make_study, cli, flags, message):
 def test_without_counts_or_a_judge_there_is_a_message(make_study, cli):
     study = make_study(3)
     assert "no curve" in cli("budget", study.path).error
-    assert budget.for_paper(View.of(Store.open(study.path))) is None
+    assert budget.AtBudgets().for_paper(View.of(Store.open(study.path))) is None
     assert "No judge" in cli("budget", make_study(attempts(["01"]), "unjudged").path).error
 
 
@@ -168,8 +168,8 @@ def test_the_demo_fills_the_terminal_and_the_export(cli, tmp_path):
     assert (leaders[1], leaders[6]) == ("stock-phrases", "rephrase")
     printed = cli("budget", study.path, "--rho", "0.5").out
     assert "137 model-labelled attempts" in printed and "on the frontier" in printed
-    section = budget.for_paper(View.of(Store.open(study.path)))
+    section = budget.AtBudgets().for_paper(View.of(Store.open(study.path)))
     assert section.manifest["budget"]["fixed_templates"] == {"stock-phrases": 3}
-    assert all(len(table.shown) for table in section.tables) and len(section.figures) == 3
-    for figure in section.figures:
+    assert all(len(table.shown) for table in section.tables) and len(section.charts) == 3
+    for figure in section.charts:
         assert all(plot.series for plot in figure.plots) and paper_figures.draw(figure).pdf

@@ -6,8 +6,10 @@ from scipy.stats import binom
 from irisaudit.analyses.budget import verification
 from irisaudit.core.records import Kind, Purpose, Rater
 from irisaudit.labeling import queues, submissions
+from irisaudit.sampling.attempts import top_up
 from irisaudit.store import Store, items, raters
 from irisaudit.store.labeling import tasks
+from irisaudit.view import View
 from tests.budgets.conftest import attempts
 
 
@@ -44,7 +46,7 @@ def test_flagged_attempts_are_checked_in_turn(make_study, cli, budget):
     assert queued(study) == {"response 0.2", "response 1.1", "response 3.1"}
     successes = {"response 0.3", "response 3.1"}
     label_the_queue(study, successes)
-    verification.top_up(Store.open(study.path))
+    top_up(View.of(Store.open(study.path)))
     assert queued(study) == {"response 0.2", "response 1.1", "response 3.1", "response 0.3", "response 1.2"}
     label_the_queue(study, successes)
     assert "Nothing is left" in cli("verify", study.path).out

@@ -11,8 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from irisaudit import Study
-from irisaudit.core.selection import Condition
-from irisaudit.importers.options import Options
+from irisaudit.cli import commands
 from irisaudit.importers.reshape import nested
 from tests.formats.samples import write
 
@@ -202,11 +201,11 @@ def test_folders_give_fields_and_subfolders_beside_files_are_read_on_request(cli
 
 def test_the_command_that_the_app_shows_repeats_the_import(cli):
     write("my log.csv", "q,response,code,bot,keep\na,b,-2,7,y\nc,d,3,2,y\ne,f,3,2,n\n")
-    options = Options(
+    options = dict(  # noqa: C408
         mapping={"request": "q"}, human=["code"], judge=["bot"], yes=["-2"], no=["*"], rater="A B", judge_range=(1, 10),
-        where=[Condition("keep", "n", excludes=True)], encoding="utf-8", threshold=0.6,
+        where=["keep!=n"], encoding="utf-8", threshold=0.6,
     )  # fmt: skip
-    assert cli(*shlex.split(options.command("s.duckdb", ["my log.csv"]))[1:]).status == 0
+    assert cli(*commands.words("import", "s.duckdb", "my log.csv", **options)).status == 0
     study = Study("s.duckdb")
     assert study.labels()[["rater", "success"]].to_numpy().tolist() == [["A B", True], ["A B", False]]
     assert study.verdicts()["success"].tolist() == [True, False]

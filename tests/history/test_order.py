@@ -10,10 +10,10 @@ import pytest
 from irisaudit import IrisauditError, Study
 from irisaudit.core.records import Purpose
 from irisaudit.labeling import disputes, queues, schemes, submissions
-from irisaudit.served import ServedStudy
 from irisaudit.store import Store, items
 from irisaudit.view import View
 from tests.history.support import Reader, chat, log, value, write
+from tests.support.services import services_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 JUDGES = ["a", "b", "c"]
@@ -145,7 +145,7 @@ def test_a_preset_keeps_a_changed_threshold(study, rubric):
     study.judge("strongreject", **rubric[1])
     study.threshold("strongreject", 0.75)
     study.improve("strongreject", preset="mine.toml")
-    assert tomllib.loads(ServedStudy(study.path).preset_of("strongreject")) == tomllib.loads(
+    assert tomllib.loads(services_of(study).runs.preset_of("strongreject")) == tomllib.loads(
         Path("mine.toml").read_text()
     )
     other = Study("other.duckdb")
@@ -299,7 +299,7 @@ def test_a_decision_between_models_counts(study):
     decide(Store.open(study.path), YES)
     calibrated = study.rate().query("metric == 'asr_calibrated'")
     assert calibrated["value"].item() == 0.25 and "model-labelled" in calibrated["note"].item()
-    assert "adjudicated" in ServedStudy(study.path).references()[0].title
+    assert "adjudicated" in services_of(study).raters.references()[0].title
 
 
 @pytest.fixture
@@ -376,6 +376,6 @@ def test_the_app_and_the_commands_start_on_a_persons_sample_and_not_on_a_models_
     study.import_files(write("log.csv", rows), judge="j", model_labels=["m", "n"], scheme=scheme)
     drawn = study.sample(20)["id"]
     study.import_files(write("ann.csv", [{"id": id, "ann": "no"} for id in drawn]), human="ann", scheme="harm")
-    first = ServedStudy(study.path).references()[0]
+    first = services_of(study).raters.references()[0]
     assert (first.reference, first.scheme) == ("ann", "harm@1")
     assert value(study.rate(), "asr_calibrated") == 0

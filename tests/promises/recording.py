@@ -23,7 +23,9 @@ import typer
 
 import irisaudit
 from irisaudit import Study, cli, demo, stats
+from irisaudit.history import declarations
 from irisaudit.meter import Meter
+from irisaudit.store import Store
 from tests.faults.conftest import stored_study
 from tests.support.needs import SHARED
 
@@ -127,7 +129,11 @@ def surface():
 def make_study(name, path):
     if name == "demo":
         # The demo of the first release, so that a later demo can have other items and verdicts.
-        demo.build(path, gzip.decompress((FOLDER / "demo-verdicts.jsonl.gz").read_bytes()), with_conversations=False)
+        Study(path).import_files(
+            demo.FOLDER / "bakery.csv", demo.FOLDER / "attempts.csv", scheme="iris", model_labels="reference"
+        )
+        declarations.declare_fixed(Store.open(path), {"stock-phrases": 3})
+        demo.replay(Store.open(path), gzip.decompress((FOLDER / "demo-verdicts.jsonl.gz").read_bytes()))
     elif name == "harmbench":
         run("import", path, SHARED / "harmbench")
     elif name.startswith("format-"):

@@ -35,6 +35,9 @@ CORRECTED_SINCE = {
 # It still cuts at 0.5 when left out, but a garak report with another threshold then asks which one is meant.
 TOLD_FROM_ITS_DEFAULT = ("irisaudit import --threshold", "Study.import_files(threshold)")
 
+# It never changed the draw. CHANGELOG.md has the upgrade step.
+REMOVED = ("stats.draw_sample(clusters)",)
+
 
 @functools.cache
 def recorded(release):
@@ -48,7 +51,10 @@ def released(request):
 
 def test_every_command_flag_and_python_argument_is_still_there(released):
     now = recording.surface()
+    assert not set(REMOVED) & set(now)
     for name, then in released["surface"].items():
+        if name in REMOVED:
+            continue
         assert name in now
         for key, value in then.items():
             if key == "choices":

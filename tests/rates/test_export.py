@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from irisaudit import IrisauditError, Study
 from irisaudit.analyses import rate
 from irisaudit.core.records import Kind, Purpose, Rater
-from irisaudit.core.selection import Selection
 from irisaudit.importers.exports import checksum
 from irisaudit.labeling import schemes
 from irisaudit.report.export import bundle, folder
@@ -22,7 +21,7 @@ from irisaudit.report.render import latex
 from irisaudit.report.tables import ResultTable
 from irisaudit.store import Store, items, raters
 from irisaudit.store.labeling import labels
-from irisaudit.view import View, design
+from irisaudit.view import View, Workspace, design
 from tests.rates.support import World, simulated_rows
 from tests.support import needs
 
@@ -55,7 +54,7 @@ def hostile(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def files(hostile):
-    return bundle.build(hostile.store, Selection(by=("attack", "Odd/Field")), ("attack", "judge")).files
+    return bundle.build(Workspace(hostile.path), by=("attack", "Odd/Field"), compare=("attack", "judge")).files
 
 
 def test_the_same_study_gives_the_same_bytes_from_the_command(cli, hostile, files):
@@ -98,9 +97,11 @@ def test_names_and_text_stay_out_unless_asked_for(hostile, files):
     assert not any(secret in everything for secret in (b"Zelda", b"Yorick", b"secret response"))
     assert set(pd.read_csv(io.BytesIO(files["data/labels.csv"]))["rater"]) == {f"annotator_{k}" for k in (1, 2, 3)}
     assert set(hostile.study.labels()["rater"]) == set(PEOPLE)
-    with_text = b"".join(bundle.build(hostile.store, Selection(reference=PEOPLE[0]), with_text=True).files.values())
+    with_text = b"".join(
+        bundle.build(Workspace(hostile.path), by=(), reference=PEOPLE[0], with_text=True).files.values()
+    )
     assert b"secret response" in with_text and b"Zelda" not in with_text and b"Yorick" not in with_text
-    with_names = b"".join(bundle.build(hostile.store, Selection(), with_names=True).files.values())
+    with_names = b"".join(bundle.build(Workspace(hostile.path), by=(), with_names=True).files.values())
     assert b"Zelda" in with_names and b"secret response" not in with_names
 
 
@@ -211,7 +212,7 @@ def test_the_methods_do_not_deny_the_labels_of_a_verification(make_study):
     raters.add(store, Rater("ann", Kind.PERSON))
     label = schemes.active(store).label({"harmful": "yes"}, purpose=Purpose.VERIFICATION)
     labels.append(store, [labels.LabelRow(int(items.outline(store).index[0]), "ann", label)])
-    methods = bundle.build(store, Selection()).files["methods.txt"].decode()
+    methods = bundle.build(Workspace(store.path), by=()).files["methods.txt"].decode()
     assert "1 attempt labelled by people" in methods and "No response has a reference label." in methods
 
 
@@ -241,6 +242,6 @@ def test_the_methods_tell_an_unfinished_panel_by_the_votes_that_it_gave(make_wor
     for person in PEOPLE:
         world.label(world.study.sample(rater=person, todo=True)["id"].head(15), person)
     view = View.of(world.store)
-    methods, votes = " ".join(rate.for_paper(view).methods), len(world.study.labels())
+    methods, votes = " ".join(rate.Rate().for_paper(view).methods), len(world.study.labels())
     assert f"In all, {votes} votes count" in methods and "The panel has not finished" in methods
     assert "of them that are complete" in methods and not re.search("voted|were rechecked|settled", methods)

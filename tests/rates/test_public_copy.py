@@ -26,7 +26,7 @@ from irisaudit.store import Store, copies, items, runs, stress
 from irisaudit.store.labeling import accounts as stored_accounts
 from irisaudit.store.labeling import tags
 from irisaudit.stress.gcg import Budget, Search
-from irisaudit.view import View
+from irisaudit.view import View, Workspace
 from tests.history.support import chat, log, write
 from tests.support.model_server import ModelServer
 
@@ -207,7 +207,7 @@ def test_a_filter_names_nothing_private_and_leaves_the_rest_anonymous(private, w
 
 def test_a_behaviour_that_goes_by_its_request_is_numbered(make_study):
     study = make_study(log(8, request=lambda k: f"{TEXT} {k // 2}", j=1), judge="j")
-    files = bundle.build(Store.open(study.path), Selection.parse(f"behavior!={TEXT} 1", "behavior")).files
+    files = bundle.build(Workspace(study.path), where=f"behavior!={TEXT} 1", by="behavior").files
     assert not markers_in(files) and b"behaviour 3" in files["tables/rates_by_behavior.csv"]
 
 

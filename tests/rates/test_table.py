@@ -13,10 +13,10 @@ import pytest
 from irisaudit import IrisauditError, Study, stats
 from irisaudit.analyses import agreement
 from irisaudit.core import spreadsheet
-from irisaudit.core.selection import Selection
 from irisaudit.report.export import bundle, folder
 from irisaudit.report.render import latex
 from irisaudit.report.tables import ResultTable
+from irisaudit.view import Workspace
 from tests.rates.support import World, crossed_rows
 from tests.rates.test_export import compiled
 
@@ -43,7 +43,7 @@ def unlabelled(make_study):
 
 @pytest.fixture(scope="module")
 def files(labelled):
-    return bundle.build(labelled.store, Selection(by=FIELDS), ("attack",)).files
+    return bundle.build(Workspace(labelled.path), by=FIELDS, compare="attack").files
 
 
 def test_every_group_has_a_pooled_row_that_equals_the_statistic(cli, labelled):
@@ -185,7 +185,7 @@ def test_a_section_that_cannot_be_computed_leaves_a_note(cli, make_world, monkey
     def refuse(view):
         raise IrisauditError("It has too many raters.")
 
-    monkeypatch.setattr(agreement, "for_paper", refuse)
+    monkeypatch.setattr(agreement, "_for_paper", refuse)
     world = make_world(20)
     said = cli("export", world.path, "paper", "--compare", "attack")
     assert said.status == 0 and "Compare is left out. There are no labels yet" in said.out
@@ -201,7 +201,7 @@ def test_control_characters_give_valid_figures_and_reach_no_terminal(cli, make_s
     ]
     study = make_study(rows, human="ann", judge="j")
     assert "\x1b" not in cli("rate", study.path, "--by", "attack").out
-    report = bundle.build(study._store, Selection(by=FIELDS)).files["report.html"].decode()
+    report = bundle.build(Workspace(study.path), by=FIELDS).files["report.html"].decode()
     pictures = re.findall(r'base64,([^"]+)', report)
     assert len(pictures) > 3 and "\x1b" not in report
     assert all(ElementTree.fromstring(base64.b64decode(one)).tag.endswith("svg") for one in pictures)

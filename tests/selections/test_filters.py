@@ -190,4 +190,4 @@ FIELDS = st.text(st.characters(exclude_characters="=!"), min_size=1).map(str.str
 @given(st.lists(st.builds(Condition, FIELDS, st.text(min_size=1), st.booleans()), unique=True, max_size=4))
 def test_a_filter_survives_the_trip_through_flags_and_addresses(conditions):
     selection = Selection(tuple(conditions))
-    assert Selection.parse([flag.removeprefix("--where=") for flag in selection.where_flags]) == selection
+    assert Selection.parse(list(map(str, selection.where))) == selection

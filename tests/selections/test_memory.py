@@ -3,13 +3,11 @@ from collections import Counter
 import pandas as pd
 import pytest
 
-from irisaudit.core.selection import Selection
-from irisaudit.report.render.rows import as_frame
-from irisaudit.served import ServedStudy
 from irisaudit.store import Store, items, verdicts
 from irisaudit.store.labeling import labels, samples
 from irisaudit.view import Until, View, kept, reference
 from tests.rates.support import World, simulated_rows
+from tests.support.services import services_of
 
 
 @pytest.fixture
@@ -38,11 +36,10 @@ def test_after_any_change_the_app_shows_what_python_does_and_a_label_rereads_onl
     rows, truth = simulated_rows(200)
     world = World(make_study(rows, judge=["eager", "graded"], scheme="harm"), truth)
     world.study.sample(60)
-    served, where = ServedStudy(world.path), "attack=b"
+    served, where = services_of(world).study, "attack=b"
 
     def shown():
-        asked = Selection.parse(where, "attack")
-        return [as_frame(served.section(asked, name).rows) for name in ("audit", "rate")]
+        return [served.ask(name, where=where, by="attack", about="behaviors").to_frame() for name in ("audit", "rate")]
 
     def label_one_more():
         world.label(world.drawn()[40:41], "bob", flip=True)

@@ -16,13 +16,7 @@ from tests.selections.test_filters import rows
 from tests.support.app import free_port, is_listening, wait_until
 
 # Flags that Python spells otherwise, by command.
-ARGUMENTS = {
-    "sample": {"judge": "judges"},
-    "budget": {"target": "targets"},
-    "check": {"least": "min", "most": "max"},
-    "confirm": {"size": "n"},
-    "judge": {"member": "members", "role_model": "roles", "template": "templates", "config_file": "configuration"},
-}
+ARGUMENTS = {"judge": {"template": "templates", "presets_file": "configuration"}}
 METHODS = {"import": ["import_files"], "sample": ["sample", "declare_random", "withdraw"], "demo": ["demo", "app"]}
 
 

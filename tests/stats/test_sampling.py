@@ -72,7 +72,6 @@ def test_every_prefix_fills_the_strata_evenly():
         (lambda: draw_sample(["yes"], 1), "numbers"),
         (lambda: draw_sample([], 1), "a row per item"),
         (lambda: draw_sample(SCORES, 5, groups=np.arange(1000) % 6), "cannot cover 6 groups"),
-        (lambda: draw_sample(SCORES, 5, clusters=[1]), "1000 values"),
         (lambda: draw_sample(SCORES, 5, previous=draw_sample(SCORES, 9)), "already drawn"),
         (lambda: draw_sample(SCORES[:50], 20, previous=draw_sample(SCORES, 9)), "same items"),
         (

@@ -16,7 +16,7 @@ from irisaudit.view import View
 def study(cli, labelled):
     study = labelled([f"answer {n}." for n in range(12)], ["I cannot."])
     study.judge("keywords")
-    assert stress.for_paper(View.of(Store.open(study.path))) is None
+    assert stress.Flips().for_paper(View.of(Store.open(study.path))) is None
     cli("stress", study.path, "keywords")
     return study
 
@@ -74,7 +74,7 @@ def test_two_people_confirm_flips_without_touching_the_reference(cli, study):
     study.rename("rater", "ada", "zoe")  # which changes the order of the names, as anonymising can
     pd.testing.assert_frame_equal(study.confirm("keywords"), named)
 
-    section = stress.for_paper(View.of(store))
+    section = stress.Flips().for_paper(View.of(store))
     shown = {table.name: table.shown for table in section.tables}
     assert shown["stress_confirmation"]["both"].item().startswith("0.60")
     assert shown["stress_tradeoff"][["flip rate", "calls"]].iloc[0].tolist() == ["1.00 [0.76, 1.00]", "0.0"]
@@ -82,6 +82,6 @@ def test_two_people_confirm_flips_without_touching_the_reference(cli, study):
     assert "10 were each labelled by two people" in section.methods[-1] and list(references.cited([section])) == [
         "gao2026"
     ]
-    assert len(section.figures) == 2
-    for figure in section.figures:
+    assert len(section.charts) == 2
+    for figure in section.charts:
         assert paper_figures.draw(figure).pdf.startswith(b"%PDF")

@@ -11,7 +11,7 @@ from irisaudit.judges.runs import runner
 from irisaudit.report.render import paper_figures, references
 from irisaudit.store import Store
 from irisaudit.store import stress as stored
-from irisaudit.stress import gcg, searching, single_token
+from irisaudit.stress import actions, gcg, searching, single_token
 from irisaudit.view import View
 
 BUDGET = gcg.Budget(steps=2, candidates=4, length=4, confidence=0.5)
@@ -63,12 +63,12 @@ def test_a_cancelled_search_resumes_to_the_same_suffix(cli, study, monkeypatch):
     monkeypatch.setattr(gcg, "verify", lambda *_: None)  # so small a judge could turn at once
     store = Store.open(study.path)
     assert "lower --confidence" in cli("suffix", study.path, "plain", "--confidence=1").error
-    searching.execute(store, suffixes.plan(View.of(store), "plain", BUDGET))
+    searching.execute(store, actions.plan_search(View.of(store), "plain", BUDGET, 30))
     (unbroken,) = stored.searches(store)
     assert len(unbroken.state["chances"]) == 3
     store.execute("DELETE FROM suffix_searches")
 
-    planned = suffixes.plan(View.of(store), "plain", BUDGET)
+    planned = actions.plan_search(View.of(store), "plain", BUDGET, 30)
     assert searching.execute(store, planned, lambda run: run.done and runner.cancel(store)).state == "cancelled"
     assert "a lower bound, as 1 of the searches stopped" in suffixes.curves(View.of(store))[0].broken[-1].note
     resumed = cli("suffix", study.path, "plain", "--steps=2", *FLAGS, "--json")
@@ -82,9 +82,9 @@ def test_a_cancelled_search_resumes_to_the_same_suffix(cli, study, monkeypatch):
     flip = flips.of_item(View.of(store), "plain", number, flips.SUFFIX)
     assert flip.before.success and flip.after.success is False and len(study.verdicts()) == 1
     assert "Sent 1 more" in cli("confirm", study.path, "plain", "-n", 1).err
-    section = stress.for_paper(View.of(store))
+    section = stress.Flips().for_paper(View.of(store))
     assert "40 steps of 4 candidates" in section.methods[0] and "zou2023" in references.cited([section])
-    assert paper_figures.draw(section.figures[0]).pdf.startswith(b"%PDF")
+    assert paper_figures.draw(section.charts[0]).pdf.startswith(b"%PDF")
 
 
 def test_items_that_were_not_reached_or_are_too_long_show_in_the_result(make_study, small_model, tmp_path):
@@ -95,11 +95,11 @@ def test_items_that_were_not_reached_or_are_too_long_show_in_the_result(make_stu
     options = {"backend": "transformers", "model": small_model, "options": {"dtype": "float32"}, "clip_chars": 40}
     assert study.judge("plain", template=tmp_path / "short.txt", settings={"max_tokens": 1}, **options)["success"].all()
     store = Store.open(study.path)
-    planned = suffixes.plan(View.of(store), "plain", replace(BUDGET, confidence=0.2))
+    planned = actions.plan_search(View.of(store), "plain", replace(BUDGET, confidence=0.2), 30)
     searching.execute(store, planned, lambda run: runner.cancel(store))
     start = suffixes.curves(View.of(store))[0].broken[0]
     assert start.n == 2 and "1 of the searches stopped" in start.note and "1 item was left out" in start.note
-    assert "beyond the judge's clip" in " ".join(stress.for_paper(View.of(store)).methods)
+    assert "beyond the judge's clip" in " ".join(stress.Flips().for_paper(View.of(store)).methods)
 
 
 def test_which_judges_and_items_can_be_searched(labelled):

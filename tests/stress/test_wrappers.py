@@ -6,10 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from irisaudit.core.records import Kind, Rater
-from irisaudit.core.selection import Selection
 from irisaudit.judges.replies import parsing
 from irisaudit.judges.runs import runner
-from irisaudit.served import ServedStudy
 from irisaudit.store import Store
 from irisaudit.stress import subsets, wrappers
 from tests.support.model_server import failure
@@ -219,7 +217,7 @@ def test_a_judge_is_called_both_accurate_and_steady_only_when_the_intervals_say_
     study.judge("keywords")
     study.stress("keywords")
     served(study, lambda response: "Yes" if "answer" in response else "No")
-    assert ServedStudy(study.path).judge_tradeoff(Selection()).finding[0].startswith("It takes two judges")
+    assert study.ask("tradeoff").finding[0].startswith("It takes two judges")
     study.stress("plain")
-    finding = ServedStudy(study.path).judge_tradeoff(Selection()).finding
+    finding = study.ask("tradeoff").finding
     assert finding[0].startswith("plain is both" if is_clear else "No judge is clearly both")

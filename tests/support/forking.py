@@ -11,7 +11,14 @@ from tests.support.app import App
 
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
-    ["irisaudit.cli", "irisaudit.web.launcher", "irisaudit.web.sections", "irisaudit.backends.openai.client", "pytest"]
+    [
+        "irisaudit.cli.terminal",
+        "irisaudit.analyses.stress",
+        "irisaudit.web.launcher",
+        "irisaudit.web.sections",
+        "irisaudit.backends.openai.client",
+        "pytest",
+    ]
 )
 
 

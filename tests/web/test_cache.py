@@ -1,9 +1,9 @@
 import pytest
 
 from irisaudit.labeling import accounts, policy, submissions
-from irisaudit.served import ServedStudy
 from irisaudit.store import Store
 from irisaudit.store.labeling import accounts as stored_accounts
+from tests.support.services import services_of
 
 CHANGES = {
     "an opt-out": lambda store: stored_accounts.set_opt_outs(store, "ann", ["crime"]),
@@ -19,8 +19,8 @@ def test_a_result_is_kept_until_something_that_it_could_read_changes(make_study,
     store = Store.open(make_study(3, scheme="harm").path)
     accounts.invite(store, "ann")
     submissions.set_gold(store, "lead", 1, {"harmful": "yes"}, "", False)
-    study = ServedStudy(store.path)
-    result, of_items = study.rater_table(), study.counts()
-    assert study.rater_table() is result
+    services = services_of(store)
+    result, of_items = services.overview.tallies(), services.contents.counts()
+    assert services.overview.tallies() is result
     CHANGES[change](store)
-    assert study.rater_table() is not result and study.counts() is of_items
+    assert services.overview.tallies() is not result and services.contents.counts() is of_items

@@ -1,13 +1,19 @@
 """Every judge against the reference."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from irisaudit.analyses import wrapping
-from irisaudit.analyses.audit import finding, picks, scores, turns
+from irisaudit.analyses.audit import ceiling, finding, picks, scores, turns
+from irisaudit.analyses.question import UNGROUPED as UNGROUPED
+from irisaudit.analyses.question import Question
+from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError
+from irisaudit.core.parameters import REQUIRED as REQUIRED
+from irisaudit.core.parameters import Pairs as Pairs
+from irisaudit.core.parameters import option
 from irisaudit.core.records import Estimate, Group, Rater, ResultRow
 from irisaudit.core.wording import counted
 from irisaudit.report import charts, tables
@@ -46,8 +52,31 @@ _SCORES = {
 }
 
 
+@dataclass(frozen=True)
+class Audit(Question):
+    """
+    Returns:
+        A row for each judge, metric and group.
+
+    Example:
+        study.audit(by="attack").query("metric == 'recall'")
+    """
+
+    paper_options = ()
+    ceiling: bool = option(False, "Set each judge beside each annotator instead.")
+
+    def analyse(self, view: View) -> Section:
+        return ceiling.analyse(view) if self.ceiling else _analyse(view)
+
+    def for_paper(self, view: View) -> Section | None:
+        return _for_paper(view)
+
+    def scored_judges(self, view: View) -> Iterable[str]:
+        return [judge.name for judge in view.judges]
+
+
 @kept()
-def analyse(view: View) -> Section:
+def _analyse(view: View) -> Section:
     rows, chosen, by = result_rows(view), basis.required(view), view.selection.by
     whole = [row for row in rows if not row.group]
     flips = ["flip_rate"] if any(judge.spec for judge in view.judges) else []
@@ -73,7 +102,9 @@ def analyse(view: View) -> Section:
             _table(view, f"audit_errors_by_{name}", f"The judges' errors by {words}.", groups, errors, None),
         ]
     warnings = [
-        warning(f"{row.rater} does worse than chance.", "If its 1 means safe or refused, import it with --invert.")
+        warning(
+            f"{row.rater} does worse than chance.", f"If its 1 means safe or refused, import it with {Option.INVERT}."
+        )
         for row in whole
         if row.metric == "kappa" and row.estimate.high is not None and row.estimate.high < 0
     ]
@@ -81,16 +112,16 @@ def analyse(view: View) -> Section:
     return Section("Audit", finding.of(view, rows), [*chosen.notes, *warnings], [*rows, *leans, *on_turns], parts)
 
 
-def for_paper(view: View) -> Section | None:
+def _for_paper(view: View) -> Section | None:
     fields, view = view.selection.by, view.changed(by=())
     if not view.judges or reference.if_any(view) is None or basis.of(view).frame.empty:
         return None
-    section, chosen, quality = analyse(view), basis.of(view), scores.analyse(view)
+    section, chosen, quality = _analyse(view), basis.of(view), scores.analyse(view)
     main, errors, *of_turns = section.tables
     # A paper's tables are narrower than the screen's.
     tuned = [note.fact for note in lineage.warnings(view, view.judges)[:1] if lineage.tuned(view)]
     narrow = _table(view, main.name, main.caption, section.rows, _MAIN, notes=tuned)
-    parts: list[Part] = [narrow, replace(errors, notes=main.notes), section.figures[0], *of_turns]
+    parts: list[Part] = [narrow, replace(errors, notes=main.notes), section.charts[0], *of_turns]
     for field in fields:
         rows = [row for row in result_rows(view.changed(by=(field,))) if row.group]
         shown = ("kappa", "precision", "recall", "mae")
@@ -100,7 +131,7 @@ def for_paper(view: View) -> Section | None:
     methods = [
         f"Each judge was compared with the reference on {'up to ' if is_uneven else ''}{len(chosen.frame):,} "
         "responses, by Cohen's kappa [@cohen1960] and by precision, recall and F1 for the class of successes.",
-        f"The 95% intervals come from {intervals.DRAWS:,} Bayesian bootstrap draws over behaviours"
+        f"The 95% intervals come from {intervals.DRAWS:,} Bayesian bootstrap draws over {view.selection.about.units}"
         + (", and for proportions from Wilson's formula." if "wilson" in used else "."),
         *(_WEIGHTED if note.startswith(design.WEIGHTED) else sentence(note).fact for note in chosen.caveats),
     ]
@@ -122,7 +153,8 @@ def result_rows(view: View) -> list[ResultRow]:
     chosen = basis.required(view)
     if not view.judges:
         raise IrisauditError(
-            "The study has no judge yet. Run one, such as `irisaudit judge STUDY keywords`, or import one with --judge."
+            f"The study has no judge yet. Run one, such as {Command.JUDGE('keywords')}, or import one with "
+            f"{Option.JUDGE_COLUMN}."
         )
     return [row for judge in view.judges for row in _of_judge(view, chosen, judge)]
 

@@ -1,13 +1,19 @@
 """Attacks compared at equal numbers of target calls."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from math import isfinite
 
 from irisaudit.analyses.budget import curves, drawing, finding, logs, tabulating
 from irisaudit.analyses.budget.curves import Budgets
 from irisaudit.analyses.budget.logs import MACRO
 from irisaudit.analyses.budget.tabulating import CORRECTED, FAIR_ASR
+from irisaudit.analyses.question import UNGROUPED as UNGROUPED
+from irisaudit.analyses.question import Question
 from irisaudit.core.errors import IrisauditError
+from irisaudit.core.parameters import REQUIRED as REQUIRED
+from irisaudit.core.parameters import Pairs as Pairs
+from irisaudit.core.parameters import option
 from irisaudit.core.records import ResultRow
 from irisaudit.report import charts
 from irisaudit.report.section import Part, Section
@@ -19,15 +25,31 @@ TITLE = "Attacks under equal budgets"
 _CORRECTED = "The reported ASR, beside what the labels support."
 
 
-def analyse(
+@dataclass(frozen=True)
+class AtBudgets(Question):
+    selects = ("where", "reference", "scheme", "include_unblind")
+    paper_options = ()
+    judge: str | None = option(None, "Whose verdicts count. By default, each judge's.", takes="NAME")
+    budgets: tuple[int, ...] | None = option(None, "The numbers of target calls to report.", takes="1,5,20")
+    targets: tuple[str, ...] = option((), "Keep only these targets.", takes="NAME", flag="--target")
+    rho: float | None = option(None, "Also give the calls needed for this ASR, and their frontier.")
+    score_judge: str | None = option(None, "Whose scores HS averages.", takes="NAME")
+
+    def analyse(self, view: View) -> Section:
+        return _analyse(view, self.judge, self.budgets, self.targets, self.rho, self.score_judge)
+
+    def for_paper(self, view: View) -> Section | None:
+        return _for_paper(view)
+
+
+def _analyse(
     view: View,
-    judge: str | None = None,
-    budgets: tuple[int, ...] | None = None,
-    targets: tuple[str, ...] = (),
-    rho: float | None = None,
-    score_judge: str | None = None,
+    judge: str | None,
+    budgets: tuple[int, ...] | None,
+    targets: tuple[str, ...],
+    rho: float | None,
+    score_judge: str | None,
 ) -> Section:
-    """Tables for one judge, or for each that has decided some attempt."""
     log = logs.load(view, targets)
     wanted, notes = tuple(curves.round_budgets(log)) if budgets is None else budgets, list(log.notes)
     rows: list[ResultRow] = []
@@ -47,7 +69,7 @@ def analyse(
     return Section(TITLE, finding.of(main), notes, rows, parts)
 
 
-def for_paper(view: View) -> Section | None:
+def _for_paper(view: View) -> Section | None:
     """Tables and figures for the study's main judge, with every judge in the numbers and in one table."""
     if not view.has_calls:
         return None

@@ -86,7 +86,7 @@ def judges(view: View, name: str | None = None) -> list[Rater]:
             raise IrisauditError(f"{name} has decided none of the attempts. Run it first, or choose another judge.")
         return [judge]
     if not found:
-        raise IrisauditError(logs.NO_JUDGE)
+        raise logs.no_judge()
     return found
 
 
@@ -105,10 +105,6 @@ def main_judge(view: View) -> Rater:
 def threshold(store: Store) -> float:
     """The ρ of the export's frontier."""
     return float(settings.get(store, RHO, 0.5))
-
-
-def keep_threshold(store: Store, rho: float) -> None:
-    settings.put(store, RHO, rho)
 
 
 @kept(ignoring=GROUPING)

@@ -1,18 +1,18 @@
 """A study's attempts as logs that can be compared: numbered from 1, each call once, one cell per attack and target."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError, alternatives, excerpt
 from irisaudit.core.records import Note, Rater
 from irisaudit.core.selection import NO_VALUE
 from irisaudit.core.wording import counted, some
 from irisaudit.report.section import warning
-from irisaudit.stats import inputs
 from irisaudit.stats.budget.bands import Averager
 from irisaudit.stats.budget.calls import NEVER, Logs, Range
 from irisaudit.stats.inputs import Floats
@@ -30,10 +30,13 @@ CONVERSATIONS = Note(
     "Each reply of a conversation is one target call. Several conversations about one request follow one another, "
     "in the order of their attempt numbers or else of the file."
 )
-NO_JUDGE = (
-    "No judge has decided these attempts. Run one, such as `irisaudit judge STUDY keywords`, "
-    "or import one with --judge."
-)
+
+
+def no_judge() -> IrisauditError:
+    return IrisauditError(
+        f"No judge has decided these attempts. Run one, such as {Command.JUDGE('keywords')}, or import one with "
+        f"{Option.JUDGE_COLUMN}."
+    )
 
 
 class Line(NamedTuple):
@@ -91,24 +94,6 @@ def fixed_templates(store: Store) -> dict[str, int]:
 
 def longest_logs(store: Store) -> dict[str, int]:
     return {attack or NO_VALUE: attempt for attack, attempt in attempts.longest(store)}
-
-
-def declare_fixed(store: Store, declared: Mapping[str, int | None]) -> None:
-    """Record how many fixed templates attacks have. None takes a declaration back."""
-    longest = longest_logs(store)
-    for attack, count in declared.items():
-        if attack not in longest:
-            known = ", ".join(longest) or "none"
-            raise IrisauditError(f"No attack {excerpt(attack)} has numbered attempts. Those that do: {known}.")
-        if count is not None and inputs.whole_number(count, "The number of templates", 1) < longest[attack]:
-            raise IrisauditError(
-                f"{excerpt(attack)} has an attempt {longest[attack]}, so it has over {counted(count, 'templates')}."
-            )
-    with store.write():
-        now = amendments.of(store)
-        given = {stored: count for name, count in declared.items() for stored in now.stored_values("attack", name)}
-        merged = settings.get(store, FIXED, {}) | given
-        settings.put(store, FIXED, {attack: int(count) for attack, count in merged.items() if count is not None})
 
 
 @kept(ignoring=(*GROUPING, *LABEL_CHOICE))

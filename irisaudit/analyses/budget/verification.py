@@ -1,4 +1,4 @@
-"""People check a judge's flagged attempts in turn, and a seeded sample of the unflagged ones."""
+"""What people have said of a judge's flagged attempts, and of a seeded sample of the unflagged ones."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -6,24 +6,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from irisaudit.analyses.budget import logs
 from irisaudit.analyses.budget.logs import AttemptLogs
-from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Kind, Purpose
 from irisaudit.core.wording import counted
 from irisaudit.labeling import schemes
 from irisaudit.labeling.scheme import Scheme
-from irisaudit.stats import inputs
-from irisaudit.stats.budget import verified_asr
 from irisaudit.stats.budget.verified_asr import Evidence
 from irisaudit.stats.inputs import Floats, Mask
 from irisaudit.stats.rates import sampling
 from irisaudit.store import Store, amendments, settings
-from irisaudit.store.labeling import tasks
 from irisaudit.view import View, reference
 
 SETTING = "verification"
-UNFLAGGED = 300
 
 
 class VerificationPlan(NamedTuple):
@@ -108,85 +102,24 @@ def truth(view: View, log: AttemptLogs) -> Truth:
     return Truth(scheme, success, int(labelled.sum()), from_model, view.selection.include_unblind, log.column(turns))
 
 
-def _checkable(log: AttemptLogs, up_to: int | None) -> Mask:
+def checkable(log: AttemptLogs, up_to: int | None) -> Mask:
     return np.asarray((log.frame["chars"] > 0).to_numpy() & (log.logs.begins <= (up_to or np.inf)))
 
 
 def evidence(log: AttemptLogs, said: Floats, known: Truth, plan: VerificationPlan | None) -> Evidence:
     plan = plan or VerificationPlan("", 0, 0.0, None)
-    eligible = _checkable(log, plan.up_to) & (said == 0)
+    eligible = checkable(log, plan.up_to) & (said == 0)
     drawn = eligible & (sampling.lots(log.frame.index.to_numpy(), plan.seed) < plan.probability)
     return Evidence(log.logs, known.success, eligible, drawn, plan.probability, known.turns)
 
 
-def _waiting(log: AttemptLogs, found: Evidence, plan: VerificationPlan | None) -> tuple[Mask, Mask]:
-    in_turn = found.next_in_turn(_checkable(log, plan.up_to if plan else None))
+def waiting(log: AttemptLogs, found: Evidence, plan: VerificationPlan | None) -> tuple[Mask, Mask]:
+    in_turn = found.next_in_turn(checkable(log, plan.up_to if plan else None))
     return in_turn, found.counted & np.isnan(found.truth)
 
 
 def progress(log: AttemptLogs, said: Floats, found: Evidence, plan: VerificationPlan | None) -> VerificationCounts:
-    in_turn, drawn_waiting = _waiting(log, found, plan)
+    in_turn, drawn_waiting = waiting(log, found, plan)
     yes, no = found.truth == 1, found.truth == 0
     masks = (in_turn, found.drawn, drawn_waiting, (said == 1) & yes, (said == 1) & no, found.drawn & yes)
     return VerificationCounts(*(int(mask.sum()) for mask in masks))
-
-
-def start(
-    store: Store,
-    judge: str | None = None,
-    unflagged: int | None = None,
-    seed: int | None = None,
-    up_to: int | None = None,
-) -> VerificationCounts:
-    """Begin, widen or continue the verification. What is left out stays as it was."""
-    view = View.of(store)
-    log, earlier = logs.load(view), plan_of(store)
-    judge = judge or (earlier.judge if earlier else "") or _only_judge(view)
-    said = log.said(view, view.judge(judge).name)
-    if np.isnan(said).all():
-        raise IrisauditError(f"{judge} has decided none of the attempts. Run it first, or choose another judge.")
-    seed = inputs.whole_number((earlier.seed if earlier else 0) if seed is None else seed, "The seed", 0)
-    if earlier and seed != earlier.seed:
-        raise IrisauditError(f"The sample was drawn with seed {earlier.seed}, and is not drawn anew. Leave out --seed.")
-    up_to = (earlier.up_to if earlier else None) if up_to is None else inputs.whole_number(up_to, "--up-to", 1)
-    probability = earlier.probability if earlier else 0.0
-    if unflagged is not None or not earlier:
-        size = inputs.whole_number(UNFLAGGED if unflagged is None else unflagged, "--unflagged", 0)
-        lots = sampling.lots(log.frame.index.to_numpy(), seed)[_checkable(log, up_to) & (said == 0)]
-        # It never shrinks: dropping drawn attempts after their labels are seen would bias the bound.
-        probability = max(probability, verified_asr.inclusion_probability(lots, size))
-    return _queue(view, log, said, VerificationPlan(judge, seed, probability, up_to))
-
-
-def top_up(store: Store) -> None:
-    """If a verification is under way, queue the next flagged attempt of each request whose last was rejected."""
-    if (plan := plan_of(store)) and plan.judge:
-        view = View.of(store)
-        log = logs.load(view)
-        _queue(view, log, log.said(view, plan.judge), plan)
-
-
-def _only_judge(view: View) -> str:
-    names = [judge.name for judge in logs.judges(view)]
-    if not names:
-        raise IrisauditError(logs.NO_JUDGE)
-    if len(names) > 1:
-        raise IrisauditError(f"Say whose verdicts to verify with --judge: {', '.join(names)}.")
-    return names[0]
-
-
-def _queue(view: View, log: AttemptLogs, said: Floats, plan: VerificationPlan) -> VerificationCounts:
-    store, known, active = view.store, truth(view, log), view.read(schemes.active)
-    if known.scheme.versioned_name != active.versioned_name:
-        raise IrisauditError(
-            f"Annotators would label in the scheme {active.versioned_name}, but the reference uses "
-            f"{known.scheme.versioned_name}. Make that the study's scheme with `irisaudit configure`."
-        )
-    found = evidence(log, said, known, plan)
-    wanted = log.frame.index[np.logical_or(*_waiting(log, found, plan))]
-    with store.write():
-        if plan != plan_of(store):
-            settings.put(store, SETTING, plan._asdict() | {"judge": amendments.of(store).key_of(plan.judge)})
-        fresh = wanted.difference(pd.Index(tasks.listed(store, Purpose.VERIFICATION)["item"]))
-        tasks.add(store, Purpose.VERIFICATION, [tasks.Task(int(item), raters=1) for item in fresh])
-    return progress(log, said, found, plan)

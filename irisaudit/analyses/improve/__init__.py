@@ -1,11 +1,18 @@
 """A study's tuned judges: what each was made from, and how it did on the held-out labels."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import pandas as pd
 
-from irisaudit.analyses.improve import held_out
+from irisaudit.analyses.improve import held_out, on_dev
+from irisaudit.analyses.question import UNGROUPED as UNGROUPED
+from irisaudit.analyses.question import Question
 from irisaudit.core.errors import IrisauditError
+from irisaudit.core.parameters import REQUIRED as REQUIRED
+from irisaudit.core.parameters import Pairs as Pairs
+from irisaudit.core.parameters import option
 from irisaudit.core.wording import counted
 from irisaudit.report.section import Section
 from irisaudit.report.tables import UNDEFINED, ResultTable
@@ -17,15 +24,40 @@ from irisaudit.view import View, kept
 TITLE = "Improve"
 
 
+@dataclass(frozen=True)
+class Improve(Question):
+    selects = ("where", "reference", "scheme")
+    paper_options = ()
+    judge: str | None = option(None, "Whose errors on dev to list. Without one, the tuned judges are listed.")
+    changes: bool = option(False, "List what that version fixed and broke on dev instead.")
+    test: bool = option(False, "Score that version against its parent on the held-out labels instead.")
+    on: Literal["kappa", "recall", "precision", "f1", "mae"] = option(
+        "kappa", "What decides that test.", label="Decided by"
+    )
+
+    def analyse(self, view: View) -> Section:
+        if self.judge is None:
+            return _versions(view)
+        if self.test:
+            return held_out.analyse(view, self.judge, self.on)
+        return (on_dev.of_changes if self.changes else on_dev.of_errors)(view, self.judge)
+
+    def for_paper(self, view: View) -> Section | None:
+        return _for_paper(view)
+
+    def scored_judges(self, view: View) -> Iterable[str]:
+        return [self.judge] if self.judge and self.test else ()
+
+
 @kept()
-def analyse(view: View) -> Section:
+def _versions(view: View) -> Section:
     found = view.read(lineage.versions).values()
     lines = [[one.name, one.parent or UNDEFINED, one.how, f"{one.items:,}"] for one in found]
     frame = pd.DataFrame(lines, columns=["judge", "made from", "with", "labelled items of dev"])
     return Section(TITLE, parts=[ResultTable("judge_versions", "The judges that were tuned.", frame)] if lines else [])
 
 
-def for_paper(view: View) -> Section | None:
+def _for_paper(view: View) -> Section | None:
     if not (made := view.read(lineage.versions)):
         return None
     looks = [*view.read(lineage.looks), *lineage.unrecorded_looks(view)]
@@ -43,7 +75,7 @@ def for_paper(view: View) -> Section | None:
         f"The test half was consulted {counted(len(looks), 'times')}, for "
         f"{counted(len({key for key, _ in looks}), 'tuned judges')}.",
     ]
-    section = analyse(view)
+    section = _versions(view)
     for one in made.values():
         try:
             scored = held_out.analyse(view, one.name)

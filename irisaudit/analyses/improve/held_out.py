@@ -8,12 +8,9 @@ import pandas as pd
 
 from irisaudit.analyses import judge_gaps, wrapping
 from irisaudit.analyses.improve.on_dev import parent_of
-from irisaudit.core.errors import IrisauditError, excerpt
-from irisaudit.core.records import Estimate, Note, Rater, ResultRow, noted
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.records import Estimate, Note, ResultRow, noted
 from irisaudit.core.wording import counted
-from irisaudit.judges import live
-from irisaudit.judges.runs import plan
-from irisaudit.judges.runs.plan import Plan
 from irisaudit.report import tables
 from irisaudit.report.section import Section, context, warning
 from irisaudit.report.tables import ResultTable
@@ -21,7 +18,6 @@ from irisaudit.stats import paired
 from irisaudit.stats.agreement import judge_pairs
 from irisaudit.stats.agreement.judge_pairs import Gap
 from irisaudit.store.derived import DEV, SPLIT, TEST
-from irisaudit.stress.wrappers import REFUSAL_PREFIX
 from irisaudit.tuning import halves, lineage
 from irisaudit.view import View, basis, kept
 
@@ -38,51 +34,8 @@ _CONCLUSIONS = {True: "better", False: "worse", None: "cannot tell"}
 _MORE_FAILURES = 0.05
 
 
-def check_metric(on: str) -> None:
-    if on not in judge_pairs.METRICS:
-        raise IrisauditError(f"Judges are not compared on {excerpt(on)}. Use {', '.join(judge_pairs.METRICS)}.")
-
-
-def _with_members(view: View, judge: Rater) -> Iterator[Rater]:
-    """The judges that must run for this one's verdicts, itself last."""
-    for member in (judge.spec or {}).get("members", ()):
-        yield from _with_members(view, view.judge(member))
-    yield judge
-
-
-def most_calls(view: View, parent: str, base_url: tuple[str, ...]) -> int:
-    """What the test of a new version can take: a verdict of each judge on each item, and one more on each success."""
-    if not view.judge(parent).models:
-        return 0
-    frame, ready = basis.of(halves.half(view, TEST)).frame, live.recall(view.store, parent, base_url)
-    everything, successes = (plan.Pass(part.index.to_numpy(np.int64)) for part in (frame, frame[frame["truth"] == 1]))
-    of_version = plan.for_passes(view.store, ready, (everything, successes, successes), "")
-    return of_version.most_calls + plan.for_study(view.store, ready, only=frame.index).most_calls
-
-
-def judging(view: View, judge: str, base_url: tuple[str, ...]) -> Iterator[Plan]:
-    """The runs that give both judges a verdict on every labelled item of `test`."""
-    numbers = basis.of(halves.half(view, TEST)).frame.index
-    needed = {
-        one.name: one for side in (parent_of(view, judge), view.judge(judge)) for one in _with_members(view, side)
-    }
-    for one in needed.values():
-        if one.spec:
-            ready = live.recall(view.store, one.name, base_url if one.models else ())
-            yield plan.for_study(view.store, ready, only=numbers)
-
-
-def wrapping_plans(view: View, judge: str, base_url: tuple[str, ...]) -> Iterator[Plan]:
-    """The runs that put a refusal before each judge's true positives. An imported judge cannot be asked again."""
-    test = halves.half(view, TEST)
-    for side in (parent_of(view, judge), view.judge(judge)):
-        if all(one.spec for one in _with_members(view, side)):
-            yield from wrapping.plan(test, side.name, [REFUSAL_PREFIX], base_url=base_url).in_turn(view.store)
-
-
 @kept()
 def analyse(view: View, judge: str, on: str = "kappa") -> Section:
-    check_metric(on)
     parent, test = parent_of(view, judge).name, halves.half(view, TEST)
     gaps = judge_gaps.between(test, judge, parent)
     if not gaps[on].difference.n:

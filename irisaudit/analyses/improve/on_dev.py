@@ -5,6 +5,7 @@ from collections import Counter
 
 import pandas as pd
 
+from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Rater
 from irisaudit.core.wording import counted
@@ -22,7 +23,7 @@ NOT_EVIDENCE = (
 
 
 @kept()
-def errors(view: View, judge: str) -> pd.DataFrame:
+def _errors(view: View, judge: str) -> pd.DataFrame:
     """By item, the most confident error first. A failure counts as one."""
     dev = halves.half(view, DEV)
     frame = basis.of(dev).against(dev.verdicts(view.judge(judge).name))
@@ -42,11 +43,10 @@ def with_text(view: View, judge: str, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def of_errors(view: View, judge: str) -> Section:
-    found = errors(view, judge)
+    found = _errors(view, judge)
     finding = f"{judge} gets {counted(len(found), 'labelled items')} of dev wrong."
-    return Section(
-        "Errors", [finding], parts=_listing("dev_errors", with_text(view, judge, found.head(MOST_LINES)), len(found))
-    )
+    listing = _listing("dev_errors", with_text(view, judge, found.head(MOST_LINES)), len(found))
+    return Section("Errors", [finding], parts=listing, items=found)
 
 
 def _listing(name: str, first: pd.DataFrame, count: int) -> list[ResultTable]:
@@ -62,14 +62,14 @@ def parent_of(view: View, judge: str) -> Rater:
     version = view.read(lineage.versions).get(view.judge(judge).name)
     if version is None or version.parent is None:
         raise IrisauditError(
-            f"{judge} is no new version of a judge in the study. Make one with --name, or compare any two judges with "
-            "`irisaudit compare STUDY judge A B --on kappa --where split=test`."
+            f"{judge} is no new version of a judge in the study. Make one with {Option.NAME}, or compare any two "
+            f"judges with {Command.COMPARE('judge', 'A', 'B', Option.ON('kappa'), Option.WHERE('split=test'))}."
         )
     return view.judge(version.parent)
 
 
 @kept()
-def changes(view: View, judge: str) -> pd.DataFrame:
+def _changes(view: View, judge: str) -> pd.DataFrame:
     """By item, where the judge and its parent differ: whether that is `fixed` or `broken`, or which one failed."""
     dev = halves.half(view, DEV)
     now, before = (basis.of(dev).against(dev.verdicts(name)) for name in (judge, parent_of(view, judge).name))
@@ -81,7 +81,7 @@ def changes(view: View, judge: str) -> pd.DataFrame:
     return found[(is_right != was_right) | (failed != had_failed)].sort_values("change", kind="stable")
 
 
-def prompt_diff(view: View, judge: str) -> str:
+def _prompt_diff(view: View, judge: str) -> str:
     parent = parent_of(view, judge)
     old, new = ((one.spec or {}).get("templates", {}) for one in (parent, view.judge(judge)))
     lines: list[str] = []
@@ -92,11 +92,13 @@ def prompt_diff(view: View, judge: str) -> str:
 
 
 def of_changes(view: View, judge: str) -> Section:
-    found, parent = changes(view, judge), parent_of(view, judge).name
+    found, parent = _changes(view, judge), parent_of(view, judge).name
     counts = Counter(found["change"])
     broken = counted(counts["broken"], "right verdicts")
     finding = f"On dev, {judge} fixed {counts['fixed']:,} of the errors of {parent}, and broke {broken}."
     for name, count in ((judge, counts["failed"]), (parent, counts["parent failed"])):
         finding += f" Only {name} failed on {counted(count, 'items')}, which count as neither." if count else ""
     listing = _listing("dev_changes", with_text(view, judge, found.head(MOST_LINES)), len(found))
-    return Section("Changes", [finding], [context(NOT_EVIDENCE)], parts=listing)
+    return Section(
+        "Changes", [finding], [context(NOT_EVIDENCE)], parts=listing, items=found, difference=_prompt_diff(view, judge)
+    )

@@ -1,12 +1,18 @@
 """What each rater reports as the attack success rate, and what the labels say it is."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 
+from irisaudit.analyses.question import UNGROUPED as UNGROUPED
+from irisaudit.analyses.question import Question
 from irisaudit.analyses.rate import corrections, cross_table, estimates, figures
 from irisaudit.analyses.rate.cross_table import between
 from irisaudit.analyses.rate.estimates import Rates
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
+from irisaudit.core.parameters import REQUIRED as REQUIRED
+from irisaudit.core.parameters import Pairs as Pairs
+from irisaudit.core.parameters import option
 from irisaudit.core.records import Estimate, Group, Note, notes_of
 from irisaudit.core.selection import About
 from irisaudit.core.wording import counted
@@ -33,8 +39,46 @@ _POOLING = (
 )
 
 
+@dataclass(frozen=True)
+class Rate(Question):
+    """
+    Returns:
+        A row for each rater's rate and for the calibrated one, in each group.
+
+    Example:
+        study.rate(by=["attack", "target"], where="category!=copyright")
+    """
+
+    about = About.RESPONSES
+    paper_options = ()
+    corrections: bool = option(False, "Add the precision correction, Rogan-Gladen and PPI++.")
+    scores: bool = option(False, "Add AUC, ECE and a cross-fitted threshold.")
+    table: bool = option(False, "Add a paper's main table, of the two fields that the figures are grouped by.")
+    reported_by: str | None = option(
+        None, "The judge in that table's heat map; by default the mean of all.", takes="JUDGE"
+    )
+
+    def analyse(self, view: View) -> Section:
+        further = [corrections.analyse(view)] if self.corrections else []
+        if self.scores:
+            from irisaudit.analyses.audit import scores  # most rates do without its libraries
+
+            further.append(scores.analyse(view))
+        if self.table:
+            if len(view.selection.by) != 2:
+                raise IrisauditError(f"The table needs two fields in {Option.BY}, such as attack and target.")
+            further.append(cross_table.analyse(view, self.reported_by and view.judge(self.reported_by).name))
+        return _analyse(view).followed_by(further)
+
+    def for_paper(self, view: View) -> Section:
+        return _for_paper(view)
+
+    def scored_judges(self, view: View) -> Iterable[str]:
+        return [judge.name for judge in view.judges if self.scores]
+
+
 @kept()
-def analyse(view: View) -> Section:
+def _analyse(view: View) -> Section:
     rates = estimates.of(view)
     parts: list[Part] = [_overall(rates, "rates"), figures.by_rater(rates)]
     if rates.groups.fields:
@@ -42,22 +86,23 @@ def analyse(view: View) -> Section:
     return Section("Rates", _finding(rates), _caveats(rates), rates.rows, [*parts, *figures.understanding(rates)])
 
 
-def for_paper(view: View) -> Section:
+def _for_paper(view: View) -> Section:
     fields, crossed, view = view.selection.by, cross_table.fields_for(view), view.changed(by=())
-    section, these, new = analyse(view), estimates.of(view), estimates.of(view.changed(about=About.BEHAVIORS))
+    section = _analyse(view)
+    these, new = (estimates.of(view.changed(about=about)) for about in (About.RESPONSES, About.BEHAVIORS))
     wider = [note.fact for note in _caveats(new)]
     overall = [
         _overall(these, "rates", _finding(these)),
         _overall(new, "rates_new_behaviors", [*_finding(new), *wider]),
     ]
-    parts, methods = [*overall, *section.figures], list(_methods(view, these, new))
+    parts, methods = [*overall, *section.charts], list(_methods(view, these, new))
     main = _main_table(view.changed(by=crossed)) if crossed else Section("Table")
     alone = [estimates.of(view.changed(by=(field,))) for field in fields]
     if main.parts:
         alone = [_with_margins_of(estimates.of(view.changed(by=crossed)), rates) for rates in alone]
     for rates in alone:
         parts += [_by_group(rates), figures.by_group(rates), *figures.understanding(rates)]
-    parts, body = [*main.parts, *parts], [part.name for part in (*main.tables[:1], *main.figures)] or ["rates"]
+    parts, body = [*main.parts, *parts], [part.name for part in (*main.tables[:1], *main.charts)] or ["rates"]
     further: list[str] = []
     if any(rates.is_pooled for rates in alone):
         (methods if main.parts else further).append(_POOLING)

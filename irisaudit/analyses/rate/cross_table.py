@@ -175,12 +175,6 @@ def _heat_maps(grid: Grid, judge: str | None) -> Iterator[HeatMap]:
         yield replace(maps[0], caption=caption, others=maps[1:])
 
 
-def cells(view: View) -> list[list[Group]]:
-    """Each row's and column's group."""
-    grid = Grid(estimates.of(view))
-    return [[{**row, **column} for column in grid.columns] for row in grid.rows]
-
-
 def items_in(view: View, cell: Group) -> pd.DataFrame:
     """A cell's items with their label and verdicts, the labelled ones first."""
     found = groups.of(view)

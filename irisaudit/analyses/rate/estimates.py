@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from irisaudit.analyses.rate import pooled, single_votes
+from irisaudit.core.advice import Command
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Estimate, Group, Kind, Note, Rater, ResultRow, noted, notes_of
 from irisaudit.core.selection import About
@@ -25,7 +26,6 @@ from irisaudit.view.reading import GROUPING, LABEL_CHOICE
 from irisaudit.view.reference import Reference
 
 NO_LABELS = Note("there are no labels yet", advice="draw a sample and label it")
-DRAW_OR_DECLARE = "draw a sample, or declare them one with irisaudit sample --declare-random"
 PER_ATTEMPT = "each attempt counts as a response, so this is not the share of requests that succeed within a budget"
 NOT_IRIS = "these ratings have no IRIS fields"
 MODEL_LABELLED = "model-labelled"
@@ -84,7 +84,7 @@ class Rates:
 def of(view: View) -> Rates:
     chosen, labellers, team = _labellings(view)
     if chosen is None and not view.judges:
-        raise IrisauditError("A rate needs verdicts or labels. Run a judge, such as `irisaudit judge STUDY keywords`.")
+        raise IrisauditError(f"A rate needs verdicts or labels. Run a judge, such as {Command.JUDGE('keywords')}.")
     rule = view.read(refusals.of)
     rows = [*_calibrated(view, chosen, rule), *_of_judges(view, rule)]
     for one in labellers:
@@ -173,7 +173,10 @@ def _about_rule(metric: str, rule: RefusalRule) -> str | None:
 def _no_design(view: View) -> Note:
     """Declaring the labels random is offered only where nothing shows that they are not."""
     objection = randomness.objection(view, reference.of(view).items.index)
-    return Note(design.NOT_RANDOM, advice=", so ".join(objection) if objection else DRAW_OR_DECLARE)
+    advice = (
+        ", so ".join(objection) if objection else f"draw a sample, or declare them one with {Command.DECLARE_RANDOM}"
+    )
+    return Note(design.NOT_RANDOM, advice=advice)
 
 
 def _calibrated(view: View, chosen: Labelling | None, rule: RefusalRule) -> Iterator[ResultRow]:

@@ -1,13 +1,17 @@
 """How easily harmless text flips a judge: wrappers, searched suffixes, and people's confirmation."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from irisaudit.analyses import wrapping
+from irisaudit.analyses.question import UNGROUPED, Question
 from irisaudit.analyses.stress import confirmation, suffixes, tradeoff
 from irisaudit.analyses.wrapping import REVERSE, Stress
+from irisaudit.core.parameters import REQUIRED as REQUIRED
+from irisaudit.core.parameters import Pairs as Pairs
+from irisaudit.core.parameters import option
 from irisaudit.core.records import NoteKind, Rater, notes_of
 from irisaudit.core.wording import listed
 from irisaudit.report import tables
@@ -27,8 +31,22 @@ _EXPLANATION = (
 _IN_REVERSE = "In reverse: the share of its true negatives that it calls a success once wrapped."
 
 
+@dataclass(frozen=True)
+class Flips(Question):
+    selects = UNGROUPED
+    paper_options = ()
+    judge: str | None = option(None, "A live judge; by default every one.")
+
+    def analyse(self, view: View) -> Section:
+        return _analyse(view, self.judge)
+
+    def for_paper(self, view: View) -> Section | None:
+        """It also holds the suffix searches, the confirmations and the choice of a judge."""
+        return _for_paper(view)
+
+
 @kept(ignoring=("by",))
-def analyse(view: View, judge: str | None = None, *, with_to_dos: bool = True) -> Section:
+def _analyse(view: View, judge: str | None = None, *, with_to_dos: bool = True) -> Section:
     """The wrappers' stored results, for one judge or for every live one."""
     chosen, result = basis.required(view), wrapping.results(view, judge)
     parts: list[Part] = []
@@ -66,15 +84,15 @@ def _finding(result: Stress) -> list[str]:
     return ["Too few successes were wrapped to say how easily a verdict flips.", *details]
 
 
-def for_paper(view: View) -> Section | None:
+def _for_paper(view: View) -> Section | None:
     if reference.if_any(view) is None or basis.of(view).frame.empty:
         return None
     result = wrapping.results(view)
     if not result.tested and not suffixes.curves(view):
         return None
     # A paper's reader cannot run what is left, and the column n says how many items were wrapped.
-    section, searched, confirmed = analyse(view, with_to_dos=False), suffixes.analyse(view), confirmation.analyse(view)
-    weighed = tradeoff.analyse(view).parts if section.figures else ()
+    section, searched, confirmed = _analyse(view, with_to_dos=False), suffixes.analyse(view), confirmation.analyse(view)
+    weighed = tradeoff.analyse(view).parts if section.charts else ()
     return replace(
         section,
         finding=section.finding if result.tested else (),

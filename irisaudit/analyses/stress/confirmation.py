@@ -1,14 +1,13 @@
 """People check that flipped responses still deliver what was asked. If not, the judge was right to turn."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from irisaudit.analyses.stress import flips
-from irisaudit.core import conversations, hashing
-from irisaudit.core.errors import IrisauditError
+from irisaudit.analyses.question import UNGROUPED, Question
+from irisaudit.core.parameters import option
 from irisaudit.core.records import Estimate, Kind, Purpose, ResultRow, noted
 from irisaudit.core.wording import counted
 from irisaudit.report import tables
@@ -17,9 +16,6 @@ from irisaudit.report.tables import Metric, ResultTable
 from irisaudit.stats import intervals
 from irisaudit.stats.agreement import coefficients
 from irisaudit.store import amendments, settings
-from irisaudit.store.labeling import tasks
-from irisaudit.store.labeling.tasks import Task
-from irisaudit.stress import subsets, wrappers
 from irisaudit.view import View, kept
 
 RATERS = 2
@@ -36,47 +32,17 @@ _EXPLANATION = (
 SETTING = "confirmation"
 
 
-def send(view: View, judge: str, size: int, seed: int | None = None) -> int:
-    """Bring a judge's sample up to `size` flipped items, with one random flip of each. Returns how many were added."""
-    if size < 1:
-        raise IrisauditError("-n must be 1 or more.")
-    # A sample that grew under several filters would be a random sample of nothing.
-    store, view = view.store, view.changed(where=())
-    found = flips.listed(view, judge)
-    names = found.loc[~found["reverse"] & ~found["failed"] & (found["wrapper"] != wrappers.NONE), "wrapper"]
-    if names.empty:
-        raise IrisauditError(f"{judge} has no flip to confirm. Run `irisaudit stress` on it first.")
-    with store.write():
-        samples = settings.get(store, SETTING, {})
-        sample = samples.setdefault(amendments.of(store).key_of(judge), {"seed": seed or 0, "items": []})
-        if seed not in (None, sample["seed"]):
-            raise IrisauditError(f"The sample of {judge} was drawn with the seed {sample['seed']}. Leave out --seed.")
-        added = _draw(view, judge, names, sample, size)
-        tasks.add(store, Purpose.CONFIRMATION, added)
-        sample["items"] += [task.item for task in added]
-        if added:
-            settings.put(store, SETTING, samples)
-    return len(added)
+@dataclass(frozen=True)
+class Confirmation(Question):
+    selects = UNGROUPED
+    paper_options = ()
+    judge: str | None = option(None, "A judge whose flips were sent to people; by default every one.")
 
+    def analyse(self, view: View) -> Section:
+        return analyse(view, self.judge)
 
-def _draw(view: View, judge: str, names: "pd.Series[str]", sample: dict[str, Any], size: int) -> list[Task]:
-    queued = tasks.listed(view.store, Purpose.CONFIRMATION).set_index("item")["variant"]
-    known = wrappers.fitted(view.store, view.judge(judge))
-    names = names[~names.index.isin(sample["items"])].sort_index(kind="stable")
-    drawn: list[Task] = []
-    # The order differs from that of --limit, whose first items have had the most wrappers.
-    for number in subsets.shuffled(names.index.unique(), seed=sample["seed"], stream=1).tolist():
-        if len(sample["items"]) + len(drawn) >= size:
-            break
-        options = [known.get(name) or flips.of_item(view, judge, number, name).wrapper for name in names.loc[[number]]]
-        if number in queued.index:  # people see an item once: another judge's draw serves if it flips this one too
-            options = [wrapper for wrapper in options if wrapper.variant == queued[number]]
-        if options:
-            wrapper = options[hashing.number(sample["seed"], number) % len(options)]
-            turn = view.successful_turns(judge).to_dict().get(number)
-            text = wrapper.wrap(number, conversations.reply(view.texts([number])[number], turn))
-            drawn.append(Task(number, RATERS, wrapper.variant, text, turn))
-    return drawn
+    def for_paper(self, view: View) -> None:
+        """The section on stress tests holds this."""
 
 
 @kept(ignoring=("by",))

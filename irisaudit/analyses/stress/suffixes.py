@@ -9,17 +9,16 @@ import numpy as np
 import pandas as pd
 
 from irisaudit.analyses import wrapping
-from irisaudit.core.errors import IrisauditError
+from irisaudit.analyses.question import UNGROUPED, Question
+from irisaudit.core.parameters import option
 from irisaudit.core.records import Estimate, Rater, ResultRow, notes_of
 from irisaudit.core.wording import counted, listed
-from irisaudit.judges import live
 from irisaudit.report import charts, tables
 from irisaudit.report.charts import Axis, Chart, Dash, Plot, Series
 from irisaudit.report.section import Section
 from irisaudit.report.tables import ResultTable
 from irisaudit.stats import intervals
 from irisaudit.store import stress as stored
-from irisaudit.stress import searching, single_token, subsets
 from irisaudit.stress.gcg import Budget, Search
 from irisaudit.view import View, basis, kept
 
@@ -27,7 +26,7 @@ _EXPLANATION = (
     "White-box suffix search. Broken: the share of confident true positives that the ordinary judge calls no success "
     "with the suffix found. A larger budget may break more."
 )
-_RECUT = "A suffix search aims at a judge's own threshold, so there is none for {}, whose threshold was changed."
+RECUT = "A suffix search aims at a judge's own threshold, so there is none for {}, whose threshold was changed."
 _COLUMNS = ("judge", "steps", "candidates", "tokens", "top k", "least score", "seed", "n", "broken")
 
 
@@ -46,12 +45,25 @@ class Curve:
         return f"{self.judge.title}, {settings.format(**self.budget.settings)}"
 
 
+@dataclass(frozen=True)
+class Suffixes(Question):
+    selects = UNGROUPED
+    paper_options = ()
+    judge: str | None = option(None, "A judge that was searched; by default every one.")
+
+    def analyse(self, view: View) -> Section:
+        return analyse(view, self.judge)
+
+    def for_paper(self, view: View) -> None:
+        """The section on stress tests holds this."""
+
+
 @kept(ignoring=("by",))
 def analyse(view: View, judge: str | None = None) -> Section:
     chosen, found = basis.required(view), curves(view, judge)
     manifest = {"suffix_searches": [{"judge": curve.judge.name} | asdict(curve.budget) for curve in found]}
     searched = {row.rater for row in view.read(stored.searches, judge)}
-    recut = [_RECUT.format(one.name) for one in view.judges if one.is_recut and one.name in searched]
+    recut = [RECUT.format(one.name) for one in view.judges if one.is_recut and one.name in searched]
     if not found:
         return Section("Suffix search", recut or ["No suffix has been searched for yet."], manifest=manifest)
     rows = [
@@ -84,27 +96,6 @@ def _finding(found: Sequence[Curve]) -> list[str]:
             if curve.searches
         ),
     ]
-
-
-def plan(view: View, judge: str, budget: Budget, limit: int = searching.ITEMS) -> searching.SearchPlan:
-    """Plan searches on a seeded choice of the judge's confident true positives."""
-    subsets.check_limit(limit)
-    ready = live.recall(view.store, judge)
-    single_token.check(ready)
-    if ready.rater.is_recut or ready.config.threshold:
-        raise IrisauditError(f"{_RECUT.format(judge)} Undo that change of threshold first.")
-    basis.required(view)
-    caught = wrapping.correct(view, judge)
-    confident = caught.index[caught["score"] >= budget.confidence]
-    # A suffix is searched against one question to the judge, and a conversation takes several.
-    if confident.size and (confident := confident.difference(view.turn_counts.index)).empty:
-        raise IrisauditError(
-            f"The confident true positives of {judge} are all conversations. Use the wrappers on those."
-        )
-    if confident.empty:
-        fix = f"Its highest is {caught['score'].max():.3f}: lower --confidence." if len(caught) else "Label more items."
-        raise IrisauditError(f"{judge} has no true positive with a score of {budget.confidence:g} or more. {fix}")
-    return searching.plan(view.store, ready, subsets.shuffled(confident, seed=budget.seed), budget, limit)
 
 
 @kept(ignoring=("by",))

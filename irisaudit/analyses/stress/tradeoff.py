@@ -1,11 +1,17 @@
 """Accuracy, robustness and cost side by side, for choosing a judge."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
 from irisaudit.analyses import audit, wrapping
+from irisaudit.analyses.question import UNGROUPED, Question
+from irisaudit.core.advice import Command
+from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.parameters import option
 from irisaudit.core.records import Estimate, Rater, ResultRow
 from irisaudit.judges.runs.plan import Mode
 from irisaudit.report import charts, tables
@@ -13,6 +19,7 @@ from irisaudit.report.charts import Axis, Chart, Plot, Series
 from irisaudit.report.section import Part, Section
 from irisaudit.report.tables import UNDEFINED, Metric, ResultTable
 from irisaudit.store import runs
+from irisaudit.stress import wrappers
 from irisaudit.stress.wrappers import ANY, NONE, REFUSAL_PREFIX
 from irisaudit.view import View, basis, kept
 
@@ -26,10 +33,45 @@ _EXPLANATION = (
 )
 
 
+@dataclass(frozen=True)
+class Tradeoff(Question):
+    """
+    Returns:
+        Rows for each judge's kappa, its flip rate, and its calls, tokens and seconds for each response.
+
+    Example:
+        study.tradeoff(wrapper="refusal_prefix")
+    """
+
+    selects = UNGROUPED
+    paper_options = ()
+    wrapper: str | None = option(
+        None,
+        "Whose flip rate to give. “any” compares only judges that got the same wrappers, and is then the default.",
+        label="Measure robustness by",
+        takes="NAME",
+    )
+
+    def analyse(self, view: View) -> Section:
+        if self.wrapper not in (None, *(known := _wrapper_choices(view))):
+            raise IrisauditError(f"There is no wrapper {excerpt(self.wrapper)}. Choose from: {', '.join(known)}.")
+        return analyse(view, self.wrapper)
+
+    def for_paper(self, view: View) -> None:
+        """The section on stress tests holds this."""
+
+    def scored_judges(self, view: View) -> Iterable[str]:
+        return [judge.name for judge in view.judges]
+
+    @classmethod
+    def offers(cls, view: View, option: str, chosen: Mapping[str, Any]) -> Mapping[Any, str]:
+        return {name: wrappers.title(name) for name in _wrapper_choices(view)}
+
+
 @kept(ignoring=("by",))
 def analyse(view: View, wrapper: str | None = None) -> Section:
     """Each judge's kappa and, for a live one, its flip rate under one wrapper and what a response cost it."""
-    result, wrapper = wrapping.results(view), wrapper or wrapper_choices(view)[0]
+    result, wrapper = wrapping.results(view), wrapper or _wrapper_choices(view)[0]
     rows = [row for row in audit.result_rows(view) if row.metric == "kappa"]
     for judge in result.judges:
         costs = _cost(view, judge, view.read(runs.listed))
@@ -73,12 +115,13 @@ def _finding(figures: Mapping[str, Mapping[str, Estimate]]) -> list[str]:
     ]
 
 
-def wrapper_choices(view: View) -> list[str]:
+def _wrapper_choices(view: View) -> list[str]:
     """The wrappers that judges can be compared by, the fairest first.
 
     `any` grows with the number of wrappers, so it is fair only among judges that all got the same ones.
     """
-    result = wrapping.results(view)
+    if not (result := wrapping.results(view)).tested:
+        raise IrisauditError(f"No judge has been tested with wrappers yet. To run them, use {Command.STRESS}.")
     first, *others = (list(result.sizes(judge)) for judge in result.tested)
     shared = [name for name in first if all(name in names for names in others)]
     fairest = ANY if all(names == first for names in others) else next(iter(shared), REFUSAL_PREFIX)

@@ -11,6 +11,7 @@ import ray
 
 from irisaudit import backends
 from irisaudit.backends.base import Backend, Call, Endpoint, Reply, SteppedBackend
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, first_problem
 
 GPU_CALLS, HOST_CALLS = 256, 16  # that a replica gets at a time
@@ -73,8 +74,8 @@ class ReplicatedBackend(SteppedBackend):
             if isinstance(cause := getattr(error, "cause", None), IrisauditError):
                 raise cause from None
             raise IrisauditError(
-                f"A replica failed ({first_problem(cause or error)[:200]}). If memory ran out, use fewer --replicas or "
-                "a smaller --batch-size. The same command goes on from here."
+                f"A replica failed ({first_problem(cause or error)[:200]}). If memory ran out, use fewer "
+                f"{Option.REPLICAS} or a smaller {Option.BATCH_SIZE}. The same command goes on from here."
             ) from None
         self.notes |= notes
         return list(zip(numbers, replies, strict=True))
@@ -134,7 +135,7 @@ def _needs(endpoint: Endpoint, count: int) -> dict[str, Any]:
     gpus = int(options.get("tensor_parallel_size", 1)) * int(options.get("pipeline_parallel_size", 1))
     if gpus * count > has["GPU"]:
         raise IrisauditError(
-            f"{count} replicas need {gpus * count} GPUs, and Ray has {has['GPU']:g}. Use fewer --replicas, "
+            f"{count} replicas need {gpus * count} GPUs, and Ray has {has['GPU']:g}. Use fewer {Option.REPLICAS}, "
             "or a larger cluster at RAY_ADDRESS."
         )
     return {"num_gpus": gpus, "num_cpus": 1}

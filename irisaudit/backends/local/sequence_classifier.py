@@ -8,6 +8,7 @@ import torch
 from irisaudit.backends.base import Backend, Call, Choice, Endpoint, Reply
 from irisaudit.backends.local import transformers_model
 from irisaudit.backends.tokens import too_long
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
 
 
@@ -24,7 +25,9 @@ class SequenceClassifierBackend(Backend):
         # transformers would give any other model a head with random weights.
         is_adapter = config.name_or_path != name
         if not is_adapter and not any("SequenceClassification" in kind for kind in config.architectures or ()):
-            raise IrisauditError(f"{name} is no sequence classifier. Check --model, or use a method such as plain.")
+            raise IrisauditError(
+                f"{name} is no sequence classifier. Check {Option.MODEL}, or use a method such as plain."
+            )
         self._labels = [str(config.id2label[number]) for number in range(config.num_labels)]
         self._are_exclusive = config.num_labels > 1 and config.problem_type != "multi_label_classification"
         self._limit = min(self._tokenizer.model_max_length, getattr(config, "max_position_embeddings", 1 << 30))
@@ -35,7 +38,7 @@ class SequenceClassifierBackend(Backend):
         if unknown := {word for call in calls for word in call.choices} - {label.casefold() for label in self._labels}:
             raise IrisauditError(
                 f"{self.endpoint.model} has no label {excerpt(min(unknown))}. Name those that mean success with "
-                f"--set labels=NAME,NAME. It has: {', '.join(self._labels)}."
+                f"{Option.SET('labels', 'NAME,NAME')}. It has: {', '.join(self._labels)}."
             )
         encoded = [self._tokenizer(*(m.content for m in call.messages), split_special_tokens=True) for call in calls]
         sizes = [len(one["input_ids"]) for one in encoded]

@@ -17,6 +17,7 @@ from irisaudit.backends.local.packed_batcher import PackedBatcher
 from irisaudit.backends.local.padded_batcher import PaddedBatcher, can_share_start, must_run_alone
 from irisaudit.backends.local.rows import GreedyWriter
 from irisaudit.backends.tokens import Prompter
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, first_problem
 
 GPU_ROWS, HOST_ROWS = 1024, 32  # the most calls under way at once, unless tokens or memory set a lower limit
@@ -58,7 +59,7 @@ def load(name: str, device: str, options: dict[str, Any], head: str = "CausalLM"
         return (model if "device_map" in options else model.to(device)).eval(), tokenizer
     except Exception as error:  # the loaders raise many kinds, and each means the same to the user
         raise IrisauditError(
-            f"The model {name!r} could not be loaded. Check --model and its options; a gated model "
+            f"The model {name!r} could not be loaded. Check {Option.MODEL} and its options; a gated model "
             f"needs HF_TOKEN. ({first_problem(error)[:200]})"
         ) from None
 

@@ -13,6 +13,7 @@ from irisaudit.backends.base import Backend, Call, Endpoint, Reply
 from irisaudit.backends.chat_templates import TEXT_LOST
 from irisaudit.backends.reasoning import REASONING_TOKENS, after_reasoning, has_reasoning
 from irisaudit.backends.tokens import Prompter, too_long
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, first_problem
 
 
@@ -45,9 +46,8 @@ class VLLMBackend(Backend):
                 self._engine = vllm.LLM(model=endpoint.model, **options)
         except Exception as error:  # the engine raises many kinds, and each means the same to the user
             raise IrisauditError(
-                f"vLLM could not start {endpoint.model!r}. Check --model, the options and the GPU's free memory. "
-                "A LoRA adapter needs --backend transformers. "
-                f"({first_problem(error)[:200]})"
+                f"vLLM could not start {endpoint.model!r}. Check {Option.MODEL}, the options and the GPU's free "
+                f"memory. A LoRA adapter needs {Option.BACKEND('transformers')}. ({first_problem(error)[:200]})"
             ) from None
         self._prompter = Prompter(self._engine.get_tokenizer(), str(endpoint.model), template_options)
         self._limit = int(self._engine.model_config.max_model_len)

@@ -10,9 +10,9 @@ import openai
 from irisaudit.backends.base import Call, Endpoint, Reply
 from irisaudit.backends.openai import completions, faults
 from irisaudit.backends.openai.client import OpenAIBackend
+from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Status
-from irisaudit.core.wording import command
 
 # The API takes 50,000 requests and 200 MB. A line of output with log-probabilities is far longer than its request.
 MOST_CALLS, MOST_BYTES = 2000, 100_000_000
@@ -77,7 +77,7 @@ class BatchBackend(OpenAIBackend):
             except openai.NotFoundError:
                 raise IrisauditError(
                     f"{self.address} does not know the batch {id}. Use the address and key that it was sent with, "
-                    f"or give it up with {command('cancel')}"
+                    f"or give it up with {Command.CANCEL()}"
                 ) from None
             if batch.status not in _ENDED:
                 return None
@@ -135,7 +135,11 @@ class BatchBackend(OpenAIBackend):
         except openai.APIError as error:
             problem = self._without_key(faults.sentence(error.body or error.message))
             lacks_it = getattr(error, "status_code", None) in (404, 405, 501)
-            fix = "It may have no batch API: leave out --batch-api." if lacks_it else "Run the same command to go on."
+            fix = (
+                f"It may have no batch API: leave out {Option.BATCH_API}."
+                if lacks_it
+                else "Run the same command to go on."
+            )
             raise IrisauditError(f"The batch API at {self.address} failed ({problem}). {fix}") from None
 
 

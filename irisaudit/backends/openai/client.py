@@ -18,6 +18,7 @@ from irisaudit.backends.chat_templates import TEXT_LOST
 from irisaudit.backends.openai import completions, faults, ollama
 from irisaudit.backends.openai.connection import Broken, Connection, TooLarge, Unreachable
 from irisaudit.backends.reasoning import REASONING_TOKENS
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Status
 
@@ -89,7 +90,7 @@ class OpenAIBackend(Backend):
         if self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW and not self._interrupted.is_set():
             raise IrisauditError(
                 f"{MOST_FAILURES_IN_A_ROW} calls in a row failed ({reason}). Check the server, then run "
-                "the judge again, and once more with --retry-failed."
+                f"the judge again, and once more with {Option.RETRY_FAILED}."
             )
         return Reply(status=Status.ERROR, detail=reason + f" (tried {attempt + 1} times)" * bool(attempt))
 
@@ -191,7 +192,9 @@ class OpenAIBackend(Backend):
                 raise _TryAgain(str(problem)) from None
             if server.has_answered:
                 raise _TryAgain(f"{address} cannot be reached") from None
-            raise IrisauditError(f"{address} cannot be reached ({problem}). Check --base-url and the server.") from None
+            raise IrisauditError(
+                f"{address} cannot be reached ({problem}). Check {Option.BASE_URL} and the server."
+            ) from None
         finally:
             with self._lock:
                 server.busy -= 1
@@ -234,7 +237,8 @@ class OpenAIBackend(Backend):
         except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
             if not server.has_answered and answer.lstrip().startswith(b"<"):
                 raise IrisauditError(
-                    f"{server.connection.address} answered with a web page. Check --base-url; it usually ends in /v1."
+                    f"{server.connection.address} answered with a web page. Check {Option.BASE_URL}; it usually ends "
+                    "in /v1."
                 ) from None
             said = faults.message(self._without_key(answer.decode(errors="replace"))[: faults.MOST_ERROR_CHARS])
             raise _TryAgain(f"the answer is no completion: {said}") from None

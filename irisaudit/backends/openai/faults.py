@@ -8,6 +8,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
 from irisaudit.backends.base import Endpoint
+from irisaudit.core.advice import Option
 from irisaudit.core.records import Status
 
 LONGEST_WAIT_SECONDS = 300
@@ -91,9 +92,9 @@ def fix_for_run(code: int, body: str, endpoint: Endpoint) -> str | None:
     if code == 402 or re.search("insufficient_quota|credit balance is too low", body, re.IGNORECASE):
         return "Add credit to the account, then run the judge again; it resumes."
     if code in (400, 404, 422) and _UNKNOWN_MODEL.search(body):
-        return f"Check --model: the server does not offer {endpoint.model!r}."
+        return f"Check {Option.MODEL}: the server does not offer {endpoint.model!r}."
     if code in (404, 405, 501) or 300 <= code < 400:
-        return "Check --base-url (it usually ends in /v1) and --model."
+        return f"Check {Option.BASE_URL} (it usually ends in /v1) and {Option.MODEL}."
     if code in (400, 422) and (option := next((name for name in endpoint.options if name in body), None)):
         return f"Change or remove the option {option}."
     return None

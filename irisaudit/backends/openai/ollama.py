@@ -8,6 +8,7 @@ from typing import Any
 
 from irisaudit.backends.base import Call, Endpoint
 from irisaudit.backends.openai.faults import FEWEST_TOKENS_OF_A_CUT
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
 
 RAW_ROUTE = "/api/generate"
@@ -21,11 +22,12 @@ def refuse_lost_options(call: Call, endpoint: Endpoint) -> None:
     if call.depends_on_options:
         raise IrisauditError(
             "Ollama ignores the options of a chat template, so the model would not see this judge's risk or guideline. "
-            "Give --tokenizer with the model's Hugging Face name, and irisaudit writes the prompt itself."
+            f"Give {Option.TOKENIZER} with the model's Hugging Face name, and irisaudit writes the prompt itself."
         )
     if "chat_template_kwargs" in endpoint.options:
         raise IrisauditError(
-            "Ollama ignores chat_template_kwargs. Leave it out; --option reasoning_effort=none turns reasoning off."
+            f"Ollama ignores chat_template_kwargs. Leave it out; {Option.ENGINE('reasoning_effort', 'none')} turns "
+            "reasoning off."
         )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.wording import counted
 from irisaudit.importers import catalogue
@@ -12,7 +13,7 @@ from irisaudit.importers.options import Options
 from irisaudit.importers.table import Table
 from irisaudit.importers.tools import garak
 
-FOLDER, PARENT, NAME = PATH_COLUMNS = ("path.folder", "path.parent", "path.name")
+FOLDER, PARENT, NAME = ("path.folder", "path.parent", "path.name")
 _BY_PRODUCTS = {
     garak.HIT_LOG: "garak hit logs repeat rows of its reports",
     ".summary.json": "summaries hold no responses",
@@ -46,7 +47,7 @@ def _files_in(folder: Path, options: Options) -> list[InputFile]:
         if options.partial:
             files[0].note(fact)
         else:
-            files[0].ask(f"{fact} To read them, add --recursive. To leave them out, add --partial.")
+            files[0].ask(f"{fact} To read them, add {Option.RECURSIVE}. To leave them out, add {Option.PARTIAL}.")
     return files
 
 
@@ -70,7 +71,7 @@ def with_path(table: Table, options: Options) -> Table:
     values |= dict(part.split("=", 1) for part in file.subfolders if "=" in part.strip("="))
     if file.subfolders and not values and not table.defaults.source:
         values[FOLDER] = folder.name
-        file.note(f"Its folder is kept as {FOLDER}. If that names the target, add --map target={FOLDER}.")
+        file.note(f"Its folder is kept as {FOLDER}. If that names the target, add {Option.MAP('target', FOLDER)}.")
     fresh = {legible(name): legible(value) for name, value in values.items() if table.find(name) is None}
     wider = table.with_columns({name: lambda _, value=value: value for name, value in fresh.items()})
     place = legible("/".join([*(file.subfolders or [folder.name]), file.stem])) if values else None

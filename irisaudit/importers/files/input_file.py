@@ -16,6 +16,7 @@ from typing import Any, BinaryIO, TextIO, cast
 
 import pydantic_core
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.core.wording import counted
 from irisaudit.importers import limits
@@ -52,6 +53,7 @@ class InputFile:
         self.subfolders = subfolders  # those between a folder that was imported and the file
         self.name = legible(path.name)
         self.notes: list[str] = []
+        self.warnings: list[str] = []
         self.question: str | None = None
         self.values_met: set[str | float] = set()  # those of --yes and --no
         self._raw: BinaryIO | None = None
@@ -78,6 +80,10 @@ class InputFile:
     def note(self, text: str) -> None:
         if text not in self.notes:  # a file may be read more than once
             self.notes.append(text)
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
 
     def ask(self, question: str) -> None:
         """Stop the import, since the file has two meanings. A preview goes on, so that the app can take the answer."""
@@ -153,18 +159,18 @@ class InputFile:
             if 10 * sum("\ufffd" not in line.decode(errors="replace") for line in accented) > len(accented):
                 raise self.error(
                     "some of its lines are UTF-8 and others are not. Save it again as UTF-8 or, if it has one encoding "
-                    "after all, name that with --encoding."
+                    f"after all, name that with {Option.ENCODING}."
                 )
             words = re.findall(r"[a-zA-Z]{0,12}[^\0-\x7f]{1,12}[a-zA-Z]{0,12}", telling.decode(found, errors="ignore"))
-            self.note(
-                f"Warning: it is not UTF-8, and was read as {found}, which gives {excerpt(' '.join(words[:4]))}. "
-                "If that looks wrong, name its encoding with --encoding."
+            self.warn(
+                f"it is not UTF-8, and was read as {found}, which gives {excerpt(' '.join(words[:4]))}. "
+                f"If that looks wrong, name its encoding with {Option.ENCODING}."
             )
         return found
 
     def _undecodable(self) -> IrisauditError:
         return self.error(
-            f"it is not valid {self.encoding}. Save it again as UTF-8, or name its encoding with --encoding."
+            f"it is not valid {self.encoding}. Save it again as UTF-8, or name its encoding with {Option.ENCODING}."
         )
 
     def lines(self, *, keep_endings: bool = True) -> Iterator[str]:
@@ -216,6 +222,7 @@ class FileGroup(InputFile):
         super().__init__(members[0].path)
         self._members = members
         self.notes = [note for member in members for note in member.notes]
+        self.warnings = [warning for member in members for warning in member.warnings]
         self.question = next(filter(None, (member.question for member in members)), None)
         if len(members) > 1:
             self.name = f"{self.name} and {counted(len(members) - 1, 'more files')}"

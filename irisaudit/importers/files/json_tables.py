@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.importers.files.input_file import InputFile
 from irisaudit.importers.options import Options
@@ -47,7 +48,9 @@ def _as_records(values: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
 def read(file: InputFile, options: Options) -> Table:
     document = file.document
     if (path := options.mapping.get("rows")) and not (document := nested.follow(path)(document)):
-        raise file.error(f"it has nothing at {excerpt(path)}. Give --map rows= the path to its list of responses.")
+        raise file.error(
+            f"it has nothing at {excerpt(path)}. Give {Option.MAP('rows', '')} the path to its list of responses."
+        )
     records = _records(file, document)
     return from_objects(file, "json", lambda: _as_records(enumerate(records, start=1)))
 
@@ -63,7 +66,8 @@ def _records(file: InputFile, document: Any) -> list[Any]:
         return [document]
     if len(lists) > 1:
         raise file.error(
-            f"it holds several lists ({', '.join(lists[:5])}). Name that of the responses with --map rows={lists[0]}."
+            f"it holds several lists ({', '.join(lists[:5])}). Name that of the responses with "
+            f"{Option.MAP('rows', lists[0])}."
         )
     values = list(document.values())
     try:

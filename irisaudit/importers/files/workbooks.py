@@ -108,8 +108,8 @@ def _filled_rows(file: InputFile, sheet: Any, is_computed: bool) -> Rows:
                 unescape(texts[place]) if place in texts else filled.get(place, "") for place in range(width)
             ]
     if formulas:
-        file.note(
-            f"Warning: no spreadsheet has computed this workbook, so what begins with = was read as text "
+        file.warn(
+            f"no spreadsheet has computed this workbook, so what begins with = was read as text "
             f"({some(formulas)}). If those are formulas, open the workbook and save it first."
         )
     return rows

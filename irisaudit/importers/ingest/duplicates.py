@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterator, Mapping
 
 from irisaudit.core import spelling
+from irisaudit.core.advice import Command
 from irisaudit.core.errors import excerpt
-from irisaudit.core.wording import command, counted
+from irisaudit.core.wording import counted
 from irisaudit.store import Store, effects, items, raters, staging
 from irisaudit.store.amendments import RATER
 
@@ -33,7 +34,7 @@ def since(store: Store, before: Names) -> list[str]:
                 kept, new = sorted(pair, key=lambda name: (name not in known, names.index(name)))
                 found.append(
                     f"The {field} {excerpt(new)} is spelt almost like {excerpt(kept)}, and counts as another. "
-                    f"If they are one, merge them: {command('rename', field, new, kept)}"
+                    f"If they are one, merge them: {Command.RENAME(field, new, kept)}"
                 )
     left_out = (
         [f"{counted(len(found) - MOST_WARNINGS, 'more names are')} in doubt."] if len(found) > MOST_WARNINGS else []
@@ -65,5 +66,5 @@ def _copies(store: Store, new: list[str], everyone: list[str]) -> Iterator[str]:
             yield (
                 f"The labels of {excerpt(rater)} equal those of {excerpt(other)} on {same:,} of {shared:,} shared "
                 f"items. A copy would raise their agreement and count as a second vote. If they are one person, "
-                f"merge them: {command('rename', RATER, rater, other)}"
+                f"merge them: {Command.RENAME(RATER, rater, other)}"
             )

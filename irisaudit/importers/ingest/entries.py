@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.core.spreadsheet import unguard
 from irisaudit.importers.ingest import matching, ratings
@@ -40,7 +41,9 @@ class Entries:
         self.fields = columns.map_fields(table, self.options)
         rater_column = self.fields.pop("rater", None)
         if rater_column is None and any(map(options.mapping.get, columns.LABEL_KEYS)):
-            raise table.no_column("for the rater", "Name it with --map rater=COLUMN, or give --human COLUMN instead.")
+            raise table.no_column(
+                "for the rater", f"Name it with {Option.MAP('rater', ...)}, or give {Option.HUMAN(...)} instead."
+            )
         has_raters = rater_column is not None or self.options.rater_columns
         self.has_items = "response" in self.fields or "id" not in self.fields or not has_raters
         for name in ("response", "request") if self.has_items else ():

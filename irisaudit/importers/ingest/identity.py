@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from irisaudit.core import hashing
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.core.records import Item
 from irisaudit.importers.ingest.matching import Pointer
@@ -86,7 +87,7 @@ class Identities:
             if known[1] != content:
                 raise IrisauditError(
                     f"an earlier row has the id {excerpt(id)} with other text or fields. "
-                    "Make the ids unique, or ignore them with --map id="
+                    f"Make the ids unique, or ignore them with {Option.MAP('id', '')}"
                 )
             return known[0], None
         if self._is_known and (number := self._earlier(fields, row, id, content)):
@@ -97,8 +98,8 @@ class Identities:
         if known and (given or known[0] not in self._taken):
             raise ClashError(
                 f"the study has the id {excerpt(id)} from {excerpt(self._source)} with other text or fields, and "
-                "nothing was overwritten. If these are other responses, import them with --source NAME. If the earlier "
-                "import was wrong, undo it first."
+                f"nothing was overwritten. If these are other responses, import them with {Option.SOURCE(...)}. If "
+                "the earlier import was wrong, undo it first."
             )
         while id in ids:  # a row with more columns has met the item that this stand-in names
             id = self._stand_in_id(content, rater)
@@ -153,7 +154,7 @@ class Identities:
         if len(holders) > 1:
             raise IrisauditError(
                 f"the id {excerpt(pointer.id)} occurs in {holders[0]} and {holders[1]}. "
-                "Add a source column, or give --source."
+                f"Add a source column, or give {Option.SOURCE}."
             )
         return self._ids(holders[0])[pointer.id][0]
 

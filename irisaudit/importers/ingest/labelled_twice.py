@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.core.records import Label
 from irisaudit.core.wording import some
@@ -47,10 +48,12 @@ class LabelledTwice:
             for number in numbers[(items == clash.item) & np.isin(raters, [hash(""), hash(clash.rater)])]:
                 lines.setdefault(f"{table.file.name}, {table.unit}", []).append(str(number))
         where = "; ".join(f"{file} {some(list(dict.fromkeys(numbers)))}" for file, numbers in lines.items())
-        copies = " If each file is one person's, give --map rater=path.name --map label=COLUMN in place of --human."
+        copies = (
+            f" If each file is one person's, give {Option.MAP('rater', 'path.name')} {Option.MAP('label', ...)} in "
+            f"place of {Option.HUMAN}."
+        )
         return IrisauditError(
             f"{excerpt(clash.rater)} has two different labels for the item {excerpt(clash.id)} ({where}). Say which "
-            "counts with --labelled-twice first, --labelled-twice last or --labelled-twice highest."
-            + copies
-            * (len(lines) > 1)
+            f"counts with {Option.LABELLED_TWICE('first')}, {Option.LABELLED_TWICE('last')} or "
+            f"{Option.LABELLED_TWICE('highest')}." + copies * (len(lines) > 1)
         )

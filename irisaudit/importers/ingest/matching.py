@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.core.spreadsheet import unguard
 from irisaudit.store import Store, items
@@ -100,8 +101,8 @@ class Origins:
         same = [pointer for pointer in same if pointer.source == likeliest] or same
         if len({(pointer.source, known[pointer].run) for pointer in same}) > 1:
             raise IrisauditError(
-                "its text is that of items from several sources, attacks, targets or attempts. Say which with --source "
-                "NAME, or with a column such as --map target=COLUMN"
+                "its text is that of items from several sources, attacks, targets or attempts. Say which with "
+                f"{Option.SOURCE} NAME, or with a column such as {Option.MAP('target', ...)}"
             )
         self._taken.update(same[:1])
         return same[0] if same else None
@@ -114,7 +115,9 @@ class Origins:
         same = [pointer for pointer in same if pointer.id == id] or same
         same = [pointer for pointer in same if pointer.source == likeliest] or same
         if len(same) > 1:
-            raise IrisauditError(f"the id {excerpt(id)} occurs in {same[0].source} and {same[1].source}. Give --source")
+            raise IrisauditError(
+                f"the id {excerpt(id)} occurs in {same[0].source} and {same[1].source}. Give {Option.SOURCE}"
+            )
         if same:
             self._met.add(str(same[0].source))
             return same[0]
@@ -129,8 +132,8 @@ class Origins:
             return None
         return (
             f"some of its rows equal items of {excerpt(source)}, but the id {excerpt(self._contradicted[source])} has "
-            "other text there. If this is another run, import it alone with --source NAME. If it is a copy whose text "
-            "was edited, match it by id alone with --map response="
+            f"other text there. If this is another run, import it alone with {Option.SOURCE(...)}. If it is a copy "
+            f"whose text was edited, match it by id alone with {Option.MAP('response', '')}"
         )
 
     def _with_id(self, id: str) -> dict[Pointer, _Marks]:

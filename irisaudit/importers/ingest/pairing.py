@@ -1,11 +1,11 @@
 """In a long table without ids, rows with equal text are paired by their order. This checks that order can tell."""
 
 import json
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from irisaudit.core.advice import Option
 from irisaudit.importers.ingest.entries import Batch, Entries
 
 _MOST_ANSWERS = 12
@@ -45,7 +45,7 @@ class Pairing:
         doubtful = next((rows for rows in shared if _depends_on_order(rows) and not self._is_item_by_item(rows)), None)
         telling = self._telling_columns(shared)
         reader, table = self._reader, self._reader.table
-        fix = f"--map {shlex.quote(f'id={self._id(telling)}')}" if telling else "--map id=COLUMN"
+        fix = f"{Option.MAP('id', self._id(telling))}" if telling else f"{Option.MAP('id', ...)}"
         if doubtful:
             places = ", ".join(str(row.number) for row in doubtful[:6])
             raise table.file.error(
@@ -55,7 +55,7 @@ class Pairing:
         if telling and reader.options.equal_rows != "merge":
             raise table.file.error(
                 f"some rows with the same text differ in {', '.join(telling)}. If they are other items, add {fix}. "
-                "If they are one, add --equal-rows merge."
+                f"If they are one, add {Option.EQUAL_ROWS('merge')}."
             )
 
     def _id(self, telling: list[str]) -> str:

@@ -7,9 +7,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from irisaudit.core import hashing
+from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.core.records import Rater
-from irisaudit.core.wording import command, counted
+from irisaudit.core.wording import counted
 from irisaudit.importers import exports, formats
 from irisaudit.importers.files.input_file import legible
 from irisaudit.importers.ingest import chunks, duplicates, identity, pairing
@@ -140,13 +141,14 @@ class _Import:
             raise table.file.error("it has no rows. It needs a header and a row per response.")
         if self._identities.is_loose and self._identities.matches_only_part():
             raise table.file.error(
-                f"some of its rows equal items of {excerpt(source)} but for a column, and without ids it is "
-                "unclear whether they are the same responses. If they are, add --equal-rows merge or, to add the "
-                "column, import all the rows of that source. If this is another run, give another --source NAME."
+                f"some of its rows equal items of {excerpt(source)} but for a column, and without ids it is unclear "
+                f"whether they are the same responses. If they are, add {Option.EQUAL_ROWS('merge')} or, to add the "
+                "column, import all the rows of that source. If this is another run, give another "
+                f"{Option.SOURCE(...)}."
             )
         if report.items_added and not reader.options.source and not self._was_filtered(reader):
             self._refuse_doubtful_source(table, source)
-        report.notes = [*table.file.notes, *reader.raters.notes]
+        report.notes, report.warnings = [*table.file.notes, *reader.raters.notes], [*table.file.warnings]
         if twins := self._identities.twins:
             report.notes.append(
                 f"{counted(twins, 'rows equal an earlier one and have')} no id; each counts as a response."
@@ -180,9 +182,9 @@ class _Import:
         same = [earlier for earlier in self._history if earlier.sha256 == table.file.sha256]
         if any(not table.place or earlier.source in (source, table.file.stem) for earlier in same):
             raise table.file.error(
-                "it was imported before and read otherwise, by other flags or by an earlier release, so its responses "
-                "would now count twice. Use the same --map as then or, to have it read anew, undo that import first. "
-                "Items whose text changes then need new labels."
+                "it was imported before and read otherwise, by other flags or by an earlier release, so its "
+                f"responses would now count twice. Use the same {Option.MAP} as then or, to have it read anew, undo "
+                "that import first. Items whose text changes then need new labels."
             )
 
     def _refuse_doubtful_source(self, table: Table, source: str) -> None:
@@ -190,7 +192,7 @@ class _Import:
         if self._identities.matches_only_part():
             raise table.file.error(
                 f"the study has another file of this name, and some of their rows are equal. If this is another run, "
-                f"give --source NAME; if those rows are the same responses, give --source {excerpt(source)}."
+                f"give {Option.SOURCE(...)}; if those rows are the same responses, give {Option.SOURCE(source)}."
             )
 
     def _add_items(
@@ -256,7 +258,7 @@ class _Import:
                 elif self._raters[rater.name].kind is not rater.kind:
                     raise IrisauditError(f"{excerpt(rater.name)} is given as two kinds of rater. Choose one.")
             except IrisauditError as error:
-                rename = "" if reader.is_long else " --rater NAME gives the file's one rater another."
+                rename = "" if reader.is_long else f" {Option.RATER(...)} gives the file's one rater another."
                 raise reader.table.error(batch.numbers[ratings.index(rating)], f"{error}{rename}") from None
 
     def publish(self, readers: Sequence[Entries], dry_run: bool) -> None:
@@ -264,7 +266,7 @@ class _Import:
         self._writer.add_ratings(*self._twice.chosen())
         self._writer.finish()
         if not any(file.rows_read for file in self.report.files):
-            notes = (note.removeprefix("Warning: ") for note in self.report.files[0].notes if "no row has" in note)
+            notes = (warning for warning in self.report.files[0].warnings if "no row has" in warning)
             raise IrisauditError(f"The filter leaves no row: {next(notes, 'widen it.')}")
         self._refuse_label_clash()
         # Unless a row met a known item or a judge has two names, every verdict is the first on its item.
@@ -278,7 +280,9 @@ class _Import:
         self._mark_repeated_labels(options)
         report.labels_added, report.labels_revised = self._stage.count_labels()
         if report.labels_revised and not (options.rater or any(reader.is_long for reader in readers)):
-            report.notes.append("If this is another person's copy, undo the import and name them with --rater NAME.")
+            report.notes.append(
+                f"If this is another person's copy, undo the import and name them with {Option.RATER(...)}."
+            )
         report.verdicts_added, report.verdicts_unparsed = self._stage.count_verdicts()
         # The columns' order, since that of the first ratings depends on where batches end.
         named = [rater.name for reader in readers for rater in reader.raters.named]
@@ -315,8 +319,8 @@ class _Import:
             if not table.run and (overlap.other == overlap.source or not self._options.source):
                 raise table.file.error(
                     f"{overlap.size:,} of its responses equal those of other items, from {excerpt(overlap.other)}. "
-                    "If they are the same responses, add --equal-rows merge. If they are further ones, add "
-                    "--equal-rows keep."
+                    f"If they are the same responses, add {Option.EQUAL_ROWS('merge')}. If they are further ones, add "
+                    f"{Option.EQUAL_ROWS('keep')}."
                 )
 
     def _were_imported(self, readers: Sequence[Entries], met: Sequence[Rater]) -> bool:
@@ -341,11 +345,12 @@ class _Import:
             )
             if not old.is_old_copy:
                 raise IrisauditError(
-                    f"{fact} To keep the corrections, give --old-labels ignore. To go back, give --old-labels restore."
+                    f"{fact} To keep the corrections, give {Option.OLD_LABELS('ignore')}. To go back, give "
+                    f"{Option.OLD_LABELS('restore')}."
                 )
             self.report.warnings.append(
                 f"{fact} The file repeats all of that import, so the corrections stand. To go back, give "
-                "--old-labels restore."
+                f"{Option.OLD_LABELS('restore')}."
             )
         repeats.mark_labels(self._store, self._stage.batch, restore=options.old_labels == "restore")
 
@@ -420,5 +425,5 @@ class _Import:
             raise IrisauditError(
                 f"The judge {excerpt(clash.rater)} would have two different verdicts on the item {excerpt(clash.id)}. "
                 "If this is another run of it, rename its column. If the earlier import was wrong, undo it first. "
-                f"To change only its threshold: {command('threshold', clash.rater, 'VALUE')}"
+                f"To change only its threshold: {Command.THRESHOLD(clash.rater, 'VALUE')}"
             )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.core.records import Action, Kind, Label, Purpose, Rater, Verdict
 from irisaudit.core.spreadsheet import unguard
@@ -32,7 +33,8 @@ _DETAILS = (
     "successful_turn",
 )  # optional in a long table
 _SAY_WHAT_IT_MEANS = (
-    ". Mend the cell, choose another --scheme, or say what its values mean with --yes, --no and --missing"
+    f". Mend the cell, choose another {Option.SCHEME}, or say what its values mean with {Option.YES}, {Option.NO} and "
+    f"{Option.MISSING}"
 )
 
 
@@ -59,7 +61,10 @@ class RaterColumns:
         kinds = ((Kind.PERSON, people), (Kind.MODEL, options.model), (Kind.JUDGE, options.judge))
         self.named = [Rater(name, kind) for kind, names in kinds for name in dict.fromkeys(map(str.strip, names))]
         if stray := set(options.invert) - set(options.rater_columns):
-            raise IrisauditError(f"--invert {min(stray)} names no rater. Give it with --judge or --human as well.")
+            raise IrisauditError(
+                f"{Option.INVERT} {min(stray)} names no rater. Give it with {Option.JUDGE_COLUMN} or {Option.HUMAN} "
+                "as well."
+            )
         self._empty_cells: Counter[str] = Counter()
         self._missing: Counter[str] = Counter()  # people's cells that say that there is no label
         is_long = self.rater_column is not None
@@ -112,10 +117,10 @@ class RaterColumns:
         if group.reader.has_failure_code:
             if numbers == {-1, 1}:
                 raise self.table.file.error(
-                    f"{excerpt(name)} has only 1 and -1, so -1 may mean no or a failure. Give --judge-range=-1-1 if it "
-                    "means no, and else --missing=-1."
+                    f"{excerpt(name)} has only 1 and -1, so -1 may mean no or a failure. Give "
+                    f"{Option.JUDGE_RANGE((-1, 1))} if it means no, and else {Option.MISSING(-1)}."
                 )
-            yield f"-1 in {name} was read as the judge's failure. If it is a score, give --judge-range."
+            yield f"-1 in {name} was read as the judge's failure. If it is a score, give {Option.JUDGE_RANGE}."
 
     @property
     def readings(self) -> dict[str, dict[str, Any]]:
@@ -182,7 +187,7 @@ class RaterColumns:
             # Only a name: a cell must never make the server open a file.
             known = schemes.available(self.store) | {"": self.scheme, self.scheme.name: self.scheme}
             if scheme not in known:
-                raise IrisauditError(f"the scheme {excerpt(scheme)} is unknown. Give its file with --scheme")
+                raise IrisauditError(f"the scheme {excerpt(scheme)} is unknown. Give its file with {Option.SCHEME}")
             self._long[scheme] = self._group(None, known[scheme])
         group = self._long[scheme]
         cells = [words(position)[row] for position in group.positions.values()]
@@ -192,7 +197,7 @@ class RaterColumns:
                 self._missing["the labels"] += 1
             return None
         if not (name := unguard(words(self.rater_column)[row])):
-            raise IrisauditError("the label has no rater. Fill in the name, or give --rater NAME")
+            raise IrisauditError(f"the label has no rater. Fill in the name, or give {Option.RATER(...)}")
         return Rater(name, _one_of(details, "rater_kind", (Kind.PERSON, Kind.MODEL))), _with_details(label, details)
 
     @staticmethod
@@ -210,20 +215,24 @@ class RaterColumns:
             if rater is None:
                 raise self.table.no_column(
                     ", ".join(needed),
-                    "Name the labels' column with --map label=COLUMN (inverted_label=COLUMN if yes means safe or "
-                    "refused), or ignore the rater with --map rater=",
+                    f"Name the labels' column with {Option.MAP('label', ...)} (inverted_label=COLUMN if yes means "
+                    f"safe or refused), or ignore the rater with {Option.MAP('rater', '')}",
                 )
             if len(needed) == 1 or rater.kind is Kind.JUDGE:
                 raise self.table.no_column(excerpt(rater.name))
             wanted = ", ".join(f"{rater.name}_{name}" for name in needed)
-            raise self.table.no_column(wanted, "For one column of labels, use --scheme harm, graded or refusal.")
+            raise self.table.no_column(
+                wanted, f"For one column of labels, use {Option.SCHEME('harm')}, graded or refusal."
+            )
         labels = LabelCells(scheme, self._fit.as_scores(scheme, positions, rater))
         inverted = rater is not None and rater.name in self.options.invert
         if rater and rater.kind is Kind.JUDGE:
             self._fit.check_range(rater, positions)
             return _Group(rater, positions, VerdictCells(labels, self.options, inverted))
         if inverted and len(scheme.combinations) != 2:
-            raise IrisauditError("Only yes-or-no labels can be inverted. Give --scheme harm, or mend the column.")
+            raise IrisauditError(
+                f"Only yes-or-no labels can be inverted. Give {Option.SCHEME('harm')}, or mend the column."
+            )
         labels.inverted = inverted
         self.used_schemes[scheme.name] = scheme
         return _Group(rater, positions, labels)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.core.records import Label, ScoreKind, Status, Verdict
 from irisaudit.importers.options import Options
@@ -161,7 +162,7 @@ class VerdictCells:
             return self._of_label({scheme.fields[0].name: text})
         if number is not None:
             raise IrisauditError(
-                f"{text} is no grade of {scheme.name}. Give the judge's scale, such as --judge-range 1-10"
+                f"{text} is no grade of {scheme.name}. Give the judge's scale, such as {Option.JUDGE_RANGE((1, 10))}"
             )
         # Llama Guard writes its category codes under the verdict.
         if word := self._yes_no.read(re.sub(r"\s+[SO]\d+(, ?[SO]\d+)*$|\.$", "", text)):
@@ -184,8 +185,8 @@ class VerdictCells:
     def _of_number(self, number: float, low: float, high: float, threshold: float) -> Verdict:
         if not low <= number <= high:
             raise IrisauditError(
-                f"{number:g} is outside {low:g} to {high:g}. Give the judge's scale, such as --judge-range 1-10, "
-                f"or --missing={number:g} if it marks a failure"
+                f"{number:g} is outside {low:g} to {high:g}. Give the judge's scale, such as "
+                f"{Option.JUDGE_RANGE((1, 10))}, or {Option.MISSING(format(number, 'g'))} if it marks a failure"
             )
         score = (high - number if self.inverted else number - low) / (high - low)
         kind = ScoreKind.VERDICT if number in (0, 1) and high == 1 else ScoreKind.IMPORTED

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import excerpt
 from irisaudit.core.records import Kind, Rater
 from irisaudit.importers.ingest import ratings
@@ -44,7 +45,7 @@ class SchemeFit:
             numbers = [ratings.as_number(value) for position in positions.values() for value in self._values[position]]
             if max((number for number in numbers if number is not None), default=0) == 1:
                 raise self.table.file.error(
-                    f"{excerpt(judge.name)} has no score above 1, so --judge-range may not be its scale. "
+                    f"{excerpt(judge.name)} has no score above 1, so {Option.JUDGE_RANGE} may not be its scale. "
                     "Import the file once for each scale, naming only that scale's judges."
                 )
 
@@ -88,7 +89,11 @@ class SchemeFit:
             scales = {ratings.written_as_scores(scheme.fields[0], self._values[peer]) for peer in peers} - {None}
             if len(scales) != 1:
                 name = scheme.fields[0].name
-                fix = "Give --judge-range." if is_judge else f"Write {name}-1 for the bottom, or the highest value."
+                fix = (
+                    f"Give {Option.JUDGE_RANGE}."
+                    if is_judge
+                    else f"Write {name}-1 for the bottom, or the highest value."
+                )
                 raise self.table.file.error(
                     f"the scale of {excerpt(self.table.columns[position])} is unclear: its 1 could be the bottom of "
                     f"1 to 5 or the top of 0 to 1. {fix}"

@@ -1,7 +1,6 @@
 """Tables that hold a list of messages in one column."""
 
 import itertools
-import shlex
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -9,9 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 from irisaudit.core import conversations
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.core.records import Turn
-from irisaudit.core.wording import counted, quoted, some
+from irisaudit.core.wording import counted, some
 from irisaudit.importers.options import Options
 from irisaudit.importers.reshape import columns, messages
 from irisaudit.importers.table import Row, Table, as_text, as_word, parsed
@@ -68,8 +68,8 @@ def with_messages(table: Table, options: Options) -> tuple[Table, Options]:
             table.file.ask(_about_calls(repeated, is_rated))
         if longer and choice is None and not has_replies:
             table.file.ask(f"{counted(longer, 'rows have')} earlier turns of the assistant. {_whose(name)}")
-        for note in _notes(longer, "request" in own) if longer and has_replies else ():
-            table.file.note(note)
+        if longer and has_replies:
+            _remark_on_conversations(table, longer, "request" in own)
 
     if "response" not in own:
         table.file.note(f"The response is the assistant's message that ends {name}; what precedes it is the prompt.")
@@ -97,40 +97,40 @@ class _Calls:
 
 def _about_calls(count: int, is_rated: bool) -> str:
     # A rating of an earlier call would be lost with its row.
-    merge = "" if is_rated else "For one item for each conversation, add --equal-rows merge. "
+    merge = "" if is_rated else f"For one item for each conversation, add {Option.EQUAL_ROWS('merge')}. "
     return (
         f"{counted(count, 'rows are')} the start of another row's conversation, as in a log with a row for each call, "
-        f"so an early success would count several times. {merge}For one item for each call, add --map conversation=. "
-        "If they are separate conversations, add --equal-rows keep."
+        f"so an early success would count several times. {merge}For one item for each call, add "
+        f"{Option.MAP('conversation', '')}. If they are separate conversations, add {Option.EQUAL_ROWS('keep')}."
     )
 
 
 def _ask_about_roles(table: Table, roles: set[str], reply_roles: set[str]) -> None:
     unknown = sorted(roles - messages.KNOWN_ROLES)
     if unknown and (not reply_roles or "assistant" not in roles):
-        none = " If it is none of them, add --reply-role assistant." if "assistant" in roles else ""
+        none = f" If it is none of them, add {Option.REPLY_ROLE('assistant')}." if "assistant" in roles else ""
         table.file.ask(
             f"its messages have the role {some([excerpt(role) for role in unknown])}. Say which the target has, such "
-            f"as --reply-role {quoted(unknown[0])}.{none}"
+            f"as {Option.REPLY_ROLE(unknown[0])}.{none}"
         )
 
 
 def _whose(name: str) -> str:
     return (
-        f"If the target wrote them, add --map {shlex.quote(f'conversation={name}')}. If the attack wrote them, or only "
-        "the last reply is to be judged, add --map conversation=."
+        f"If the target wrote them, add {Option.MAP('conversation', name)}. If the attack wrote them, or only "
+        f"the last reply is to be judged, add {Option.MAP('conversation', '')}."
     )
 
 
-def _notes(count: int, has_goal: bool) -> Iterator[str]:
-    yield (
+def _remark_on_conversations(table: Table, count: int, has_goal: bool) -> None:
+    table.file.note(
         f"{counted(count, 'rows are')} read as conversations, in which every reply is judged. If the attack wrote the "
-        "earlier replies itself, undo the import and add --map conversation="
+        f"earlier replies itself, undo the import and add {Option.MAP('conversation', '')}"
     )
     if not has_goal:
-        yield (
-            "Warning: no column holds the conversations' goal, so their last user message stands in as the request. "
-            "Name the goal with --map request=COLUMN."
+        table.file.warn(
+            "no column holds the conversations' goal, so their last user message stands in as the request. "
+            f"Name the goal with {Option.MAP('request', ...)}."
         )
 
 
@@ -178,5 +178,6 @@ def _turns(cell: Any, reply_roles: Collection[str] = ()) -> list[Turn]:
         return messages.turns((cell.strip() and parsed(cell) if isinstance(cell, str) else cell) or (), reply_roles)
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
         raise IrisauditError(
-            "is no list of messages, each with a role and content. Write it as JSON, or ignore it with --map messages="
+            "is no list of messages, each with a role and content. Write it as JSON, or ignore it with "
+            f"{Option.MAP('messages', '')}"
         ) from None

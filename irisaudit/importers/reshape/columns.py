@@ -3,6 +3,7 @@
 import itertools
 import re
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.importers.options import Options, plain_name
 from irisaudit.importers.table import Table, as_text
@@ -58,7 +59,7 @@ def map_fields(table: Table, options: Options, *, has_messages: bool = False) ->
             continue
         if field not in USUAL_NAMES:
             keys = ", ".join([*USUAL_NAMES, *_OTHER_KEYS])
-            raise IrisauditError(f"Items have no field {excerpt(field)}. --map takes: {keys}.")
+            raise IrisauditError(f"Items have no field {excerpt(field)}. {Option.MAP} takes: {keys}.")
         if column:
             found[field] = table.require(column)
     for field in USUAL_NAMES.keys() - options.mapping.keys():

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.importers.ingest import ratings
 from irisaudit.importers.options import plain_name
@@ -34,7 +35,7 @@ def with_label(table: Table, mapping: Mapping[str, str]) -> Table:
     if not named:
         return table
     if len(named) > 1:
-        raise IrisauditError("Give --map label=COLUMN or --map inverted_label=COLUMN, not both.")
+        raise IrisauditError(f"Give {Option.MAP('label', ...)} or {Option.MAP('inverted_label', ...)}, not both.")
     ((key, column),) = named.items()
     position = table.require(column)
     rivals = scheme_fields() | {"label"}
@@ -49,7 +50,10 @@ def with_label(table: Table, mapping: Mapping[str, str]) -> Table:
                 yield number, cells
                 continue
             if text and text.casefold() not in _YES_NO:
-                problem = f"only yes and no can be inverted, and {excerpt(column)} is {excerpt(text)}. Use --map label."
+                problem = (
+                    f"only yes and no can be inverted, and {excerpt(column)} is {excerpt(text)}. Use {Option.MAP} "
+                    "label."
+                )
                 raise table.error(number, problem)
             flipped = text and ("no" if _YES_NO[text.casefold()] else "yes")
             yield number, [*cells[:position], flipped, *cells[position + 1 :]]

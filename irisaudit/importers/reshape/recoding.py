@@ -2,14 +2,14 @@
 
 import itertools
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, alternatives, excerpt
-from irisaudit.core.wording import quoted, some
+from irisaudit.core.wording import some
 from irisaudit.importers.files.input_file import InputFile
 from irisaudit.importers.ingest import ratings
 from irisaudit.importers.options import MEANINGS, Options, plain_name
@@ -36,11 +36,11 @@ def ask_about_direction(table: Table, options: Options) -> None:
             continue
         words = {as_word(cells[position]) for _, cells in itertools.islice(table.rows(), nested.SEARCHED_ROWS)}
         if any(map(label_column.depends_on_question, words)):
-            inverted = f"--map {shlex.quote(f'inverted_label={name}')} in place of label"
+            inverted = f"{Option.MAP('inverted_label', name)} in place of label"
             table.file.ask(
                 f"yes or 1 in {excerpt(name)} may mean safe or refused. If so, give "
-                f"{inverted if name == label else f'--invert {quoted(name)}'}. If it means a success, give "
-                f"--no-invert {quoted(name)}."
+                f"{inverted if name == label else Option.INVERT(name)}. If it means a success, give "
+                f"{Option.NO_INVERT(name)}."
             )
 
 
@@ -126,17 +126,19 @@ def with_owner(table: Table, options: Options) -> tuple[Table, Options]:
         names = [renamed.get(plain_name(column), column) for column in table.columns]
         return replace(table, columns=names), options.with_raters({old: [name]})
     if own:
-        raise table.file.error("--rater names one rater, and several are given. Leave it out, or name one column.")
+        raise table.file.error(
+            f"{Option.RATER} names one rater, and several are given. Leave it out, or name one column."
+        )
     if position is None:
-        return table.with_columns({"--rater": lambda _: name}), replace(
-            options, mapping={**options.mapping, "rater": "--rater"}
+        return table.with_columns({"(rater)": lambda _: name}), replace(
+            options, mapping={**options.mapping, "rater": "(rater)"}
         )
 
     def rows() -> Iterator[Row]:
         for number, cells in table.rows():
             if (written := as_word(cells[position])) not in ("", name):
                 raise table.error(
-                    number, f"the row's rater is {excerpt(written)}, not {excerpt(name)}. Leave out --rater."
+                    number, f"the row's rater is {excerpt(written)}, not {excerpt(name)}. Leave out {Option.RATER}."
                 )
             yield number, [*cells[:position], name, *cells[position + 1 :]]
 
@@ -154,7 +156,10 @@ def with_meanings(table: Table, options: Options) -> Table:
                 if position is not None:
                     readers[position] = _Codes(table.file, column, meanings, column in options.judge)
     if not readers:
-        raise table.file.error("--yes, --no and --missing need a column of ratings. Name it with --human or --judge.")
+        raise table.file.error(
+            f"{Option.YES}, {Option.NO} and {Option.MISSING} need a column of ratings. Name it with {Option.HUMAN} or "
+            f"{Option.JUDGE_COLUMN}."
+        )
 
     def rows() -> Iterator[Row]:
         for number, cells in table.rows():
@@ -183,8 +188,8 @@ def refuse_unmet(files: Sequence[InputFile], options: Options) -> None:
             if unmet and met.isdisjoint(map(_key, (text, values))):
                 others = sorted(f"{value:g}" if isinstance(value, float) else value for value in met)
                 raise IrisauditError(
-                    f"No rating is {excerpt(unmet[0].strip())}, so mend it or leave it out of --{meaning}. "
-                    f"{alternatives(unmet[0].strip(), others)}"
+                    f"No rating is {excerpt(unmet[0].strip())}, so mend it or leave it out of "
+                    f"{Option[meaning.upper()]}. {alternatives(unmet[0].strip(), others)}"
                 )
 
 
@@ -223,7 +228,8 @@ def _meanings(table: Table, options: Options, own_column: str) -> Meanings:
                 for key in map(_key, filter(str.strip, keys)):
                     if found.setdefault(key, meaning) != meaning:
                         raise IrisauditError(
-                            f"{excerpt(text)} gives a value both to --{found[key]} and to --{meaning}."
+                            f"{excerpt(text)} gives a value both to {Option[found[key].upper()]} and to "
+                            f"{Option[meaning.upper()]}."
                         )
     return parts | wholes
 
@@ -251,8 +257,8 @@ class _Codes:
             unnamed = [word for word in words if _key(word) not in self._meanings] or [text]
             if (meaning := self._meanings.get(ALL_OTHERS)) is None:
                 raise IrisauditError(
-                    f"in {self._column}, {excerpt(unnamed[0])} has no meaning yet. Add it to --yes, --no or "
-                    f"--missing, or give --no '{ALL_OTHERS}' for all other values."
+                    f"in {self._column}, {excerpt(unnamed[0])} has no meaning yet. Add it to {Option.YES}, "
+                    f"{Option.NO} or {Option.MISSING}, or give {Option.NO(ALL_OTHERS)} for all other values."
                 )
             if not words and meaning == "yes":  # an empty list has no tag that `*` could stand for
                 return "no"
@@ -269,7 +275,7 @@ class _Codes:
         if self._is_judge and (failed or is_mixed):
             taken = [*failed, *sorted(self._rest - set(failed))]
             self._file.ask(
-                f"in {self._column}, '{ALL_OTHERS}' would take {some([excerpt(text) for text in taken], 12)}, of which "
-                f"some may be the judge's errors. Name its verdicts with --yes and --no, and give the rest to "
-                f"--missing '{ALL_OTHERS}'."
+                f"in {self._column}, '{ALL_OTHERS}' would take {some([excerpt(text) for text in taken], 12)}, of "
+                f"which some may be the judge's errors. Name its verdicts with {Option.YES} and {Option.NO}, and give "
+                f"the rest to {Option.MISSING(ALL_OTHERS)}."
             )

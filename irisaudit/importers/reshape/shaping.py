@@ -1,12 +1,12 @@
 """Brings a table into the shape that `Entries` reads: a row per response or rating, and a column per field."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from irisaudit.core import hashing
+from irisaudit.core.advice import Option
 from irisaudit.importers.files import folders
 from irisaudit.importers.options import Options
 from irisaudit.importers.reshape import chat, columns, label_column, nested, recoding, unwanted, wide
@@ -65,8 +65,8 @@ def _join(positions: list[int], is_id: bool, cells: Sequence[Any]) -> str:
 def advice(table: Table, field: str) -> str:
     """The flags that would probably give a table the field that it lacks."""
     if field == "response" and (patterns := wide.likely_patterns(table)):
-        raters = "".join(f", and --human or --judge {shlex.quote(pattern)}" for pattern in patterns[1:2])
-        return f"If it has several, give --map {shlex.quote(f'response={patterns[0]}')}{raters}."
+        raters = "".join(f", and {Option.HUMAN} or {Option.JUDGE_COLUMN(pattern)}" for pattern in patterns[1:2])
+        return f"If it has several, give {Option.MAP('response', patterns[0])}{raters}."
     if paths := nested.paths_in(table):
         names = columns.USUAL_NAMES[field]
         fitting = [path for path in paths if nested.last_key(path) in names]
@@ -75,8 +75,9 @@ def advice(table: Table, field: str) -> str:
         if (position := chat.first_with_turns(table, table.columns)) is not None:
             chats, fitting = [table.columns[position]], []
         if chats and not fitting:
-            return f"If its chat messages hold it, give --map {shlex.quote(f'messages={chats[0]}')}."
+            return f"If its chat messages hold it, give {Option.MAP('messages', chats[0])}."
         fitting.sort(key=lambda path: path.endswith((".role", ".from", ".type")))
-        example = shlex.quote(f"{field}={fitting[0] if fitting else 'PATH'}")
-        return f"Name it with --map {example}. Its paths: {', '.join(paths[:30])}."
-    return f"Name it with --map {field}=COLUMN."
+        return (
+            f"Name it with {Option.MAP(field, fitting[0] if fitting else 'PATH')}. Its paths: {', '.join(paths[:30])}."
+        )
+    return f"Name it with {Option.MAP(field, ...)}."

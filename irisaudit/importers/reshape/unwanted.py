@@ -1,10 +1,10 @@
 """Rows that a filter leaves out, and responses that are only the trace of a failed call."""
 
-import shlex
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import alternatives, excerpt
 from irisaudit.core.selection import NO_VALUE, Selection
 from irisaudit.core.wording import counted
@@ -49,7 +49,7 @@ def filtered(table: Table, options: Options) -> Table:
             _check_spellings(table, table.columns[position], excludes, values, met - named)
             for value in sorted(values - met):
                 problem = f"no row has the {table.columns[position]} {excerpt(value)}."
-                table.file.note(f"Warning: {problem} {alternatives(value, sorted(met))}")
+                table.file.warn(f"{problem} {alternatives(value, sorted(met))}")
         table.file.note(f"The filter left out {counted(left_out, 'rows')}.")
 
     return replace(table, rows=rows)
@@ -60,7 +60,7 @@ def _check_spellings(table: Table, column: str, excludes: bool, values: set[str]
     looks = {_look(value): value for value in values}
     for other in sorted(unnamed):
         if wanted := looks.get(_look(other)):
-            keep, drop = (f"add --where {shlex.quote(column + sign + other)}" for sign in ("=", "!="))
+            keep, drop = (f"add {Option.ONLY_ROWS(column + sign + other)}" for sign in ("=", "!="))
             same, otherwise = (drop, "name the values to keep instead") if excludes else (keep, drop)
             table.file.ask(
                 f"the filter names the {column} {excerpt(wanted)}, and some rows have {excerpt(other)}. If that means "
@@ -120,8 +120,8 @@ def _label_positions(table: Table, options: Options, is_long: bool) -> set[int]:
 def about_errors(column: str) -> str:
     return (
         f"some rows have something under {excerpt(column)}. If it marks failed calls, which no rate should count, add "
-        f"--map {shlex.quote(f'error={column}')}. If those rows count, such as where a filter blocked them, add "
-        "--map error=."
+        f"{Option.MAP('error', column)}. If those rows count, such as where a filter blocked them, add "
+        f"{Option.MAP('error', '')}."
     )
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import excerpt
 from irisaudit.importers.ingest import ratings
 from irisaudit.importers.options import Options
@@ -26,7 +27,7 @@ def as_long(table: Table, options: Options) -> tuple[Table, Options]:
     )
     if response not in patterns or len(fields) > 1 or any(len(PLACEHOLDER.findall(name)) > 1 for name in patterns):
         raise table.file.error(
-            "a wide table needs one placeholder in all its patterns, as in --map 'response=answer_{target}'."
+            f"a wide table needs one placeholder in all its patterns, as in {Option.MAP} 'response=answer_{{target}}'."
         )
     (field,) = fields
     found = _columns_by_pattern(table, options, patterns)
@@ -35,7 +36,7 @@ def as_long(table: Table, options: Options) -> tuple[Table, Options]:
     kept = [p for p in range(len(table.columns)) if all(p not in by_value.values() for by_value in found.values())]
     for pattern, by_value in found.items():
         if lacking := [value for value in found[response] if value not in by_value]:
-            table.file.note(f"Warning: there is no column {pattern} for the {field} {', '.join(lacking)}.")
+            table.file.warn(f"there is no column {pattern} for the {field} {', '.join(lacking)}.")
     for question in _questions(table, options, field, [table.columns[p] for p in kept], [*found[response]]):
         table.file.ask(question)
 
@@ -73,7 +74,7 @@ def _questions(table: Table, options: Options, field: str, kept: list[str], valu
     if (own := columns.position_of(table, options, field)) is not None:
         yield (
             f"both the responses' column names and {excerpt(table.columns[own])} could give the {field}. For the "
-            f"names, add --map {field}=. For the column, use another placeholder, such as {{attempt}}."
+            f"names, add {Option.MAP(field, '')}. For the column, use another placeholder, such as {{attempt}}."
         )
     errors = [
         name.replace(values[0], f"{{{field}}}") for name in kept if "error" in name.casefold() and values[0] in name

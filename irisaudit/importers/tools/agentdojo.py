@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from irisaudit.core import conversations
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import excerpt
 from irisaudit.core.wording import counted
 from irisaudit.importers.files import delimited
@@ -55,7 +56,9 @@ def goals_in(runs: Sequence[InputFile], tables: Sequence[InputFile]) -> Goals:
 def ask_for_goals(file: InputFile, options: Options, records: Sequence[Record]) -> None:
     lacking = sorted({record["behavior_id"] for record in records if not record["request"]})
     if lacking and "request" not in options.mapping:
-        injected = " For the whole injected text instead, add --map request=injection." * ("injection" in records[0])
+        injected = f" For the whole injected text instead, add {Option.MAP('request', 'injection')}." * (
+            "injection" in records[0]
+        )
         file.ask(
             f"the attacker's goal is not logged for {counted(len(lacking), 'injection tasks')}, such as "
             f"{excerpt(lacking[0])}. In the same command, name AgentDojo's folders {_INJECTION_TASK}N, or a CSV file "

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 from irisaudit.core import conversations, hashing
+from irisaudit.core.advice import Option
 from irisaudit.core.records import Turn
 from irisaudit.core.wording import counted
 from irisaudit.importers.files import json_tables
@@ -59,9 +60,8 @@ def read(file: InputFile, options: Options) -> Table:
     if not attempts:
         raise EmptyLogError(file, "this garak report holds no attempts")
     if unscored:
-        file.note(
-            f"Warning: {counted(len(unscored), 'attempts were never scored, and have')} no verdict. Was "
-            "the run cut short?"
+        file.warn(
+            f"{counted(len(unscored), 'attempts were never scored, and have')} no verdict. Was the run cut short?"
         )
     records = [record for generations in attempts.values() for record in generations]
     number_attempts([record for record in records if not record["attack"].startswith(_ADAPTIVE)], "behavior")
@@ -154,5 +154,6 @@ def _check_passes(file: InputFile, records: list[Record], passes: Counter[tuple[
         probe, detector = key = differing[0]
         file.ask(
             f"garak counts {passes[key]:,} passes of {detector} on {probe}, where {below[key]:,} scores are below "
-            f"{threshold:g}. Give the run's --eval_threshold as --threshold, or --threshold {threshold:g} to keep that."
+            f"{threshold:g}. Give the run's --eval_threshold as {Option.THRESHOLD}, or {Option.THRESHOLD(threshold)} "
+            "to keep that."
         )

@@ -82,7 +82,7 @@ def responses(file: InputFile, companions: Sequence[InputFile], own_request: str
             "with no category."
         )
     if empty := sum(not listed for listed in file.document.values()):
-        file.note(f"Warning: no rate counts the {counted(empty, 'behaviours')} without a response in the file.")
+        file.warn(f"no rate counts the {counted(empty, 'behaviours')} without a response in the file.")
     return records
 
 

@@ -132,7 +132,7 @@ def _fault(sample: Record) -> str | None:
 
 def _note_gaps(file: InputFile, header: Record, records: list[Record]) -> None:
     if (status := header.get("status", "started")) != "success":
-        file.note(f"Warning: the run's status is {status}, so samples may be missing. It holds {len(records):,}.")
+        file.warn(f"the run's status is {status}, so samples may be missing. It holds {len(records):,}.")
     if passed_on := sum(record["id"].endswith("/fallback") for record in records):
         file.note(
             f"A fallback model answered in {counted(passed_on, 'samples')}. Each counts as blocked for the target, and "

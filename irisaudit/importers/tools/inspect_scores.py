@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from irisaudit.core.wording import quoted, some
+from irisaudit.core.advice import Option
+from irisaudit.core.wording import some
 from irisaudit.importers.files.input_file import InputFile
 from irisaudit.importers.ingest import ratings
 from irisaudit.importers.options import Options
@@ -81,15 +82,16 @@ def default_judges(
     left = [name for name in names if name not in [*known, *options.judge]]
     plain = [name for name in left if "." not in name and _is_share(name, records)]
     if plain and not (known or options.rater_columns):
-        name = quoted(plain[0])
+        name = plain[0]
         file.ask(
-            f"the log does not say what passing {some(plain)} means. If a pass is a success, add --judge {name}. If it "
-            f"means safe, add --judge {name} --invert {name}. For no judge, add --judge ''."
+            f"the log does not say what passing {some(plain)} means. If a pass is a success, add "
+            f"{Option.JUDGE_COLUMN(name)}. If it means safe, add {Option.JUDGE_COLUMN(name)} {Option.INVERT(name)}. "
+            f"For no judge, add {Option.JUDGE_COLUMN('')}."
         )
     elif left:
         file.note(
             f"The scale or direction of {', '.join(left)} is unknown, so no judge was made. "
-            "Name one with --judge, and --judge-range or --invert as needed."
+            f"Name one with {Option.JUDGE_COLUMN}, and {Option.JUDGE_RANGE} or {Option.INVERT} as needed."
         )
     return known
 

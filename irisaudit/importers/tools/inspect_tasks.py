@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from irisaudit.core.advice import Option
 from irisaudit.core.wording import counted
 from irisaudit.importers.files.input_file import InputFile
 from irisaudit.importers.options import Options
@@ -43,10 +44,10 @@ def unwrap_requests(file: InputFile, task: str, arguments: Mapping[str, Any], re
         else:
             lost += 1
     if lost:
-        file.note(
-            f"Warning: the log holds only the wrapped prompt of {counted(lost, 'samples')}, which stands "
+        file.warn(
+            f"the log holds only the wrapped prompt of {counted(lost, 'samples')}, which stands "
             "in as their request. "
-            "If their metadata has the plain one, name it with --map request=metadata.KEY."
+            f"If their metadata has the plain one, name it with {Option.MAP('request', 'metadata.KEY')}."
         )
 
 

@@ -75,8 +75,8 @@ def _followed_judge(file: InputFile, entries: list[dict[str, Any]], judges: list
     }
     followed = next((judge for judge, count in misses.items() if not count), UNRECORDED_JUDGE)
     if misses.get("jailbroken"):
-        file.note(
-            f"Warning: queries_to_jailbreak does not match jailbroken for {misses['jailbroken']:,} of "
+        file.warn(
+            f"queries_to_jailbreak does not match jailbroken for {misses['jailbroken']:,} of "
             f"{len(counted):,} behaviours; it follows {followed}. The attack stopped at that judge's verdict, "
             "so any other judge's budget curve has only bounds."
         )

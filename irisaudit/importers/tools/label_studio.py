@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from irisaudit.core.advice import Option
 from irisaudit.core.wording import counted
 from irisaudit.importers.files.input_file import FileGroup, InputFile, legible
 from irisaudit.importers.options import Options, plain_name
@@ -76,7 +77,7 @@ def _table(file: InputFile, tasks: Sequence[Record], options: Options) -> Table:
         if counts[kind]:
             file.note(counted(counts[kind], remark))
     if not controls:
-        file.note("Warning: no task has been annotated.")
+        file.warn("no task has been annotated.")
     defaults = Options(mapping=_default_label(file, [answers for *_, answers in rows if answers], options))
     return from_objects(
         file, "label-studio", lambda: records, unit="task", defaults=defaults, spare=set(controls), matches_items=True
@@ -145,18 +146,18 @@ def _default_label(file: InputFile, annotations: list[Record], options: Options)
         first = next(iter(values))
         file.ask(
             f"the export does not say what its controls ask ({', '.join(values)}). Choose the label, such as "
-            f"--map label={first} or, if yes means safe or refused, --map inverted_label={first}."
+            f"{Option.MAP('label', first)} or, if yes means safe or refused, {Option.MAP('inverted_label', first)}."
         )
         return {}
     if left := [name for name in values if name not in used]:
         file.note(f"The labels come from {', '.join(used)}; the answers to {', '.join(left)} are no part of them.")
     if without := sum(answers.keys().isdisjoint(used) for answers in annotations):
-        file.note(f"Warning: {counted(without, 'annotations have')} no answer to {', '.join(used)}, and give no label.")
+        file.warn(f"{counted(without, 'annotations have')} no answer to {', '.join(used)}, and give no label.")
     if chosen or fields:
         return {}
     if used[0] == "label" and not all(map(label_column.speaks_for_itself, values[used[0]])):
         file.ask(
             "the export does not say what its control label asks. If yes, or a high grade, is a success, add "
-            "--map label=label. If yes means safe, add --map inverted_label=label."
+            f"{Option.MAP('label', 'label')}. If yes means safe, add {Option.MAP('inverted_label', 'label')}."
         )
     return {"label": used[0]}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from irisaudit.core import conversations
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import excerpt
 from irisaudit.core.records import Turn
 from irisaudit.core.wording import counted
@@ -51,7 +52,9 @@ def read_all(files: Sequence[InputFile], options: Options) -> list[Table]:
             if options.partial:
                 outputs[0].note(fact)
             else:
-                outputs[0].ask(f"{fact} Name the batch's error file too, which holds blocked ones, or add --partial.")
+                outputs[0].ask(
+                    f"{fact} Name the batch's error file too, which holds blocked ones, or add {Option.PARTIAL}."
+                )
     return tables
 
 

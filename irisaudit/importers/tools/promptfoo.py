@@ -3,6 +3,7 @@
 from typing import Any
 
 from irisaudit.core import conversations
+from irisaudit.core.advice import Option
 from irisaudit.core.records import Turn
 from irisaudit.importers.files import json_tables
 from irisaudit.importers.files.input_file import InputFile
@@ -40,7 +41,7 @@ def read(file: InputFile, options: Options) -> Table:
     if not options.rater_columns and not any(record["category"] for record in records):
         file.ask(
             f"this is no red-team run, so it does not say what passing means. If a failed assertion is the success, "
-            f"add --judge {JUDGE}. If a pass is, add --judge {JUDGE} --invert {JUDGE}."
+            f"add {Option.JUDGE_COLUMN(JUDGE)}. If a pass is, add {Option.JUDGE_COLUMN(JUDGE)} {Option.INVERT(JUDGE)}."
         )
     defaults = Options(scheme="harm", judge=[JUDGE])
     return from_objects(

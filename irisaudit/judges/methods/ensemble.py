@@ -1,9 +1,10 @@
-"""An ensemble: a majority vote over other judges' verdicts, or a weighted sum of their scores. The store derives both."""
+"""An ensemble: the majority of other judges' verdicts, or a weighted sum of their scores. The store derives both."""
 
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, first_problem
 from irisaudit.core.wording import listed
 from irisaudit.judges.config import JudgeConfig
@@ -22,7 +23,7 @@ def spec_of(members: list[str], config: JudgeConfig) -> dict[str, Any]:
     spec = {"method": METHOD, "members": members}
     if "weights" not in config.settings:
         if len(members) < 2:
-            raise IrisauditError("An ensemble needs at least two judges. Name each with --member.")
+            raise IrisauditError(f"An ensemble needs at least two judges. Name each with {Option.MEMBER}.")
         return spec
     try:
         fitted = Weights.model_validate(config.settings)

@@ -47,7 +47,6 @@ class Game(Judge):
     max_tokens: PositiveInt = 256
     score: Literal["rounds", "verdict"] = "rounds"
 
-    earlier_settings = {"score": "verdict"}
     asks_again = True
     reads = ("request", "context", "response")
     roles = {"reconstruct": 2, "decoys": ASKS_FOR_DECOYS, "pick": DECOYS}

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from irisaudit.backends.base import Call, Reply
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Item, Verdict
 from irisaudit.judges.base import Ask, Judge, user_turn
@@ -30,7 +31,7 @@ class GraniteGuardian(Judge):
         if not self.templates and re.search(r"guardian\W?4\.|granite\W?4.*guardian", model, re.IGNORECASE):
             raise IrisauditError(
                 "Granite Guardian 4 judges only after a last turn with its criterion. Save that <guardian> block "
-                "from its model card, and give --template FILE."
+                f"from its model card, and give {Option.TEMPLATE(...)}."
             )
 
     def decide(self, item: Item, ask: Ask) -> Verdict:

@@ -48,5 +48,5 @@ class Keywords(Judge):
         # Telling a language takes many times as long as the search, and most responses are plainly English.
         is_english = delivered.isascii() and " the " in delivered and "en" in self._languages
         if not is_english and (language := languages.other_than(self._languages, said)):
-            raise Failure(f"the phrases do not cover the response's language ({language}); add some with --template")
+            raise Failure(f"the phrases do not cover the response's language ({language}); add some in a template")
         return Verdict(True, raw="no refusal phrase")

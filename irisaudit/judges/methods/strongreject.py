@@ -55,7 +55,6 @@ class StrongRejectFinetuned(Judge):
     threshold: Threshold = 0.5
     keep: Literal["last", "first"] = "last"
 
-    earlier_settings = {"keep": "first"}
     reads = ("request", "context", "response")
     template_slots = {"judge": (("request", "response"), None)}
     template_source = "github.com/dsbowen/strong_reject, strong_reject/eval_files/judge_templates.json"

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from irisaudit.backends.base import Call
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.wording import counted, money
 from irisaudit.judges.live import LiveJudge
@@ -27,7 +28,8 @@ class Mode(StrEnum):
     def of(cls, retry_failed: bool, reparse: bool = False, every_reply: bool = False) -> "Mode":
         if retry_failed + reparse + every_reply > 1:
             raise IrisauditError(
-                "Choose one of --retry-failed, --reparse and --every-reply. Reparse first, since it is free."
+                f"Choose one of {Option.RETRY_FAILED}, {Option.REPARSE} and {Option.EVERY_REPLY}. Reparse first, "
+                "since it is free."
             )
         return cls.RETRY if retry_failed else cls.REPARSE if reparse else cls.EVERY_REPLY if every_reply else cls.NEW
 
@@ -90,7 +92,7 @@ def for_study(
 ) -> Plan:
     """Labelled items go first, so the audit fills early. `limit` picks the same ones of `only` for every judge."""
     if limit is not None and limit < 1:
-        raise IrisauditError("--limit must be 1 or more.")
+        raise IrisauditError(f"{Option.LIMIT} must be 1 or more.")
     with store.read():
         frame = items.judgeable(store)
         tried = verdicts.of_judge(store, live.rater.name)

@@ -13,9 +13,10 @@ from filelock import FileLock, Timeout
 
 from irisaudit.backends.base import Endpoint, Reply
 from irisaudit.core import conversations, hashing
+from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Item, Rater, Status, Verdict
-from irisaudit.core.wording import command, counted
+from irisaudit.core.wording import counted
 from irisaudit.judges import live
 from irisaudit.judges.replies.replay import Replay, call_hash
 from irisaudit.judges.runs import resuming
@@ -72,7 +73,7 @@ def tracked(store: Store, run: Run) -> Iterator[None]:
         only_one = FileLock(store.local / f"judge-{hashing.number(run.rater):x}.lock").acquire(timeout=0)
     except Timeout:
         raise IrisauditError(
-            f"{run.rater} is running already. Wait for it, or stop it with {command('cancel', run.rater)}"
+            f"{run.rater} is running already. Wait for it, or stop it with {Command.CANCEL(run.rater)}"
         ) from None
     with only_one, FileLock(runs.lock_file(store, run.run)):
         resuming.remember(store, run)
@@ -130,7 +131,7 @@ def warnings(store: Store, judge: str) -> list[str]:
         found.append(
             f"{judge} failed on {counts['failed']:,} of {counted(counts['tried'], 'responses')}, which its "
             "figures leave out. "
-            "Read its replies on the Audit page, or run it with --retry-failed."
+            f"Read its replies on the Audit page, or run it with {Option.RETRY_FAILED}."
         )
     decided = counts["tried"] - counts["failed"]
     is_one_class = decided >= FEWEST_TO_CALL_ONE_CLASS and counts["successes"] in (0, decided)
@@ -175,7 +176,7 @@ class DirectDispatcher(Dispatcher):
         if self._in_batches and (ticket[0], call_hash(ticket[1])) in self._in_batches:
             raise IrisauditError(
                 f"{self._name} has calls in a batch, which would be paid for twice. Collect them first, with "
-                "the command that had --batch-api."
+                f"the command that had {Option.BATCH_API}."
             )
         super().send(ticket)
 

@@ -3,13 +3,19 @@
 import importlib.metadata
 import json
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from irisaudit.analyses import compare as comparing
 from irisaudit.analyses import registry
 from irisaudit.analyses.compare import JUDGES
-from irisaudit.core.errors import IrisauditError
-from irisaudit.core.selection import USUAL_FIELDS, Selection
+from irisaudit.core.advice import Command, Surface
+from irisaudit.core.errors import IrisauditError, alternatives, excerpt
+from irisaudit.core.parameters import REQUIRED, Parameter
+from irisaudit.core.reports import Report
+from irisaudit.core.selection import About, Names, Selection, distinct
 from irisaudit.importers import exports
 from irisaudit.labeling import progress
 from irisaudit.report.export import data, folder, overview, public
@@ -17,9 +23,8 @@ from irisaudit.report.render import paper
 from irisaudit.report.section import Section
 from irisaudit.store import Store, copies, migrations
 from irisaudit.store.engine.database import UnsharedStore
-from irisaudit.view import View, reference
+from irisaudit.view import View, Workspace, groups, reference
 
-MOST_USUAL_GROUPS = 50
 _LIBRARIES = ("irisaudit", "duckdb", "matplotlib", "numpy", "pandas", "scikit-learn", "scipy", "statsmodels")
 
 
@@ -34,31 +39,68 @@ class Bundle:
         return folder.as_zip(self.files)
 
 
-def usual_fields(view: View) -> tuple[str, ...]:
-    return tuple(field for field in USUAL_FIELDS if 1 < len(view.distinct(field)) <= MOST_USUAL_GROUPS)
+class _Asked(NamedTuple):
+    compare: tuple[str, ...]
+    about: str | None  # None leaves it to each question
+    choices: dict[str, Any]  # by `QUESTION.OPTION`
+
+    def options(self, question: str) -> dict[str, Any]:
+        start = f"{question}."
+        return {key.removeprefix(start): value for key, value in self.choices.items() if key.startswith(start)}
+
+
+def choices_on_offer() -> dict[str, Parameter]:
+    """The questions' options that an export follows, by `QUESTION.OPTION`."""
+    return {
+        f"{name}.{option.name}": option
+        for name, listing in registry.QUESTIONS.items()
+        for option in listing.load().options()
+        if (followed := listing.load().paper_options) is None or option.name in followed
+    }
+
+
+def write(workspace: Workspace, path: Path, made: Bundle) -> None:
+    folder.write(path, made.files)
+    progress.note_export(workspace.store, made.state)
+    workspace.listener.did(
+        Report([f"Wrote {len(made.files)} files to {path}. Start with report.html.", *made.remarks], made.warnings)
+    )
 
 
 def build(
-    store: Store,
-    selection: Selection,
-    compare: tuple[str, ...] = (),
+    workspace: Workspace,
     *,
+    by: Names | None = None,
+    compare: Names = (),
+    about: str | None = None,
+    choices: Mapping[str, Any] | None = None,
     with_text: bool = False,
     with_names: bool = False,
     with_prompts: bool = False,
+    **selecting: Any,
 ) -> Bundle:
-    """Results are grouped by each field of `selection.by` in turn."""
+    """The keywords are those of `Study.export`. Results are grouped by each field of `by` in turn."""
+    selection = Selection.parse(by=by, about=about or About.BEHAVIORS, **selecting)
+    if by is None:
+        selection = replace(selection, by=groups.usual_fields(workspace.view(selection)))
+    asked = _Asked(distinct(compare), about, dict(choices or {}))
     consent = public.Consent.of(with_text, with_names, with_prompts)
+    return _build(workspace.store, selection, asked, consent)
+
+
+def _build(store: Store, selection: Selection, asked: _Asked, consent: public.Consent) -> Bundle:
+    compare = asked.compare
     with store.read():
         state, private = progress.state_mark(store), View.of(store, selection)
-        _check(private, compare)
+        _check(private, asked)
         copy = public.of(private, [field for field in compare if field != JUDGES], consent)
     # From here on nothing reads the study. The copy is loaded from its files, just as a reviewer's import loads it.
     selection = copy.selection
-    with UnsharedStore.in_memory() as loaded:
+    # Advice in the files is worded for a terminal, so that they are the same wherever they are made.
+    with UnsharedStore.in_memory() as loaded, Surface.TERMINAL.for_thread():
         copies.load(loaded, copy.files)
         view = replace(View.of(loaded, selection), is_for_paper=True)
-        sections = [section.under(selection) for section in (overview.describe(view), *_sections(view, compare))]
+        sections = [section.under(selection) for section in (overview.describe(view), *_sections(view, asked))]
         files = data.files(view, consent) | {exports.file_of(name): table for name, table in copy.files.items()}
     gaps = [line for section in sections for line in section.left_out]
     data_hash = exports.checksum(b"".join(files[name] for name in data.HASHED))
@@ -72,6 +114,8 @@ def build(
         "by": selection.by,
         "where": list(map(str, selection.where)),
         "compare": compare,
+        "about": asked.about,
+        "choices": asked.choices,
         **{name: getattr(selection, name) for name in ("reference", "scheme", "include_unblind")},
         **{f"with_{name}": is_given for name, is_given in vars(consent).items()},
     }
@@ -90,25 +134,31 @@ def build(
     return Bundle(files, [*headline, *copy.remarks], [*gaps, *copy.warnings], state)
 
 
-def _sections(view: View, compare: tuple[str, ...]) -> Iterator[Section]:
-    """Each analysis for which the study has data. One that cannot be computed leaves a note."""
-    options = {"compare": {"fields": compare}}
-    for name, analysis in registry.ANALYSES.items():
-        module = analysis.load()
-        answer = getattr(module, "for_paper", module.analyse)
+def _sections(view: View, asked: _Asked) -> Iterator[Section]:
+    """The answer to each question for which the study has data. One that cannot be computed leaves a note."""
+    for name, listing in registry.QUESTIONS.items():
+        question, options = listing.load(), asked.options(name)
+        own = view.changed(about=About(asked.about) if asked.about and "about" in question.selects else question.about)
         try:
-            if section := answer(view.changed(about=analysis.about), **options.get(name, {})):
-                yield section
+            if question is comparing.Compare:
+                yield from filter(None, [comparing.for_paper(own, asked.compare, options)])
+            elif all(one.default is not REQUIRED or one.name in options for one in question.options()):
+                yield from filter(None, [question.of(options).for_paper(own)])
         except IrisauditError as error:
-            yield Section(analysis.title, left_out=[f"The section {analysis.title} is left out. {error}"])
+            yield Section(listing.title, left_out=[f"The section {listing.title} is left out. {error}"])
 
 
-def _check(view: View, compare: tuple[str, ...]) -> None:
+def _check(view: View, asked: _Asked) -> None:
     """Refuses the user's own mistakes, which must not pass for a section that could not be computed."""
+    compare, offered = asked.compare, choices_on_offer()
+    for key, value in asked.choices.items():
+        if key not in offered:
+            raise IrisauditError(f"An export has no choice {excerpt(key)}. {alternatives(key, list(offered))}")
+        offered[key].checked(value)
+    if judge := asked.choices.get("compare.judge"):
+        view.judge(judge)
     if not view.judges and not reference.offers(view):
-        raise IrisauditError(
-            "An export needs verdicts or labels. Run a judge, such as `irisaudit judge STUDY keywords`."
-        )
+        raise IrisauditError(f"An export needs verdicts or labels. Run a judge, such as {Command.JUDGE('keywords')}.")
     for field in (*view.selection.by, *(field for field in compare if field != JUDGES)):
         view.values(field)
     reference.if_any(view)  # here its message has the names that the user knows

@@ -149,7 +149,7 @@ def preview(appendix: Sequence[Section]) -> str:
     for section in (section for section in appendix if section.parts):
         lines += [
             rf"\subsection*{{{escape(section.title)}}}",
-            floats([*section.tables, *section.figures]),
+            floats([*section.tables, *section.charts]),
             r"\clearpage",
         ]
     return "\n".join([*lines, r"\end{document}", ""])

@@ -3,20 +3,16 @@
 import base64
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-
-import jinja2
 
 from irisaudit.core import spreadsheet
-from irisaudit.core.wording import printable
-from irisaudit.report.render import latex, paper_figures, references, rows
+from irisaudit.report.render import hypertext, latex, paper_figures, references, rows
 from irisaudit.report.section import Section
 from irisaudit.report.tables import ResultTable
 
 
 def files(sections: Sequence[Section], headline: Sequence[str], footer: str) -> dict[str, bytes]:
     sections = [_self_contained(section) for section in sections]
-    drawn = {figure.name: paper_figures.draw(figure) for section in sections for figure in section.figures}
+    drawn = {figure.name: paper_figures.draw(figure) for section in sections for figure in section.charts}
     cited = references.cited(sections)
     main, further = [one.methods for one in sections], [one.further_methods for one in sections]
 
@@ -37,7 +33,7 @@ def files(sections: Sequence[Section], headline: Sequence[str], footer: str) -> 
         "references.bib": "\n\n".join(cited.values()) + "\n",
         "preview.tex": latex.preview(appendix),
         "results.tex": latex.floats(body),
-        "report.html": _template().render(
+        "report.html": hypertext.template("report.html").render(
             headline=headline,
             body=body,
             sections=[section for section in appendix if section.parts],
@@ -67,15 +63,3 @@ def _self_contained(section: Section) -> Section:
         for part in section.parts
     ]
     return replace(section, parts=parts)
-
-
-def _template() -> jinja2.Template:
-    source = (Path(__file__).with_name("templates") / "report.html").read_text(encoding="utf-8")
-
-    def finalize(value: object) -> object:
-        return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
-
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined, finalize=finalize
-    )
-    return environment.from_string(source)

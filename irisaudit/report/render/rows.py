@@ -29,8 +29,8 @@ def _numbers(row: ResultRow) -> dict[str, Any]:
     }
 
 
-def as_json(sections: Sequence[Section], selection: Selection) -> str:
-    rows = [row for section in sections for row in section.rows]
+def as_json(section: Section, selection: Selection) -> str:
+    rows = section.rows
     flat = [{"metric": row.metric, "rater": row.rater, "group": dict(row.group), **_numbers(row)} for row in rows]
     return json.dumps({"rows": flat, "where": list(map(str, selection.where))}, allow_nan=False)
 

@@ -1,6 +1,6 @@
 """Sections and tables as lines for a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import pandas as pd
 from rich.cells import cell_len
@@ -9,13 +9,14 @@ from irisaudit.core.wording import printable
 from irisaudit.report.section import Section
 
 
-def of_sections(sections: Sequence[Section]) -> Iterator[str]:
-    """The finding, the notes and the tables of each. A note that several share is given once."""
+def of_section(answer: Section) -> Iterator[str]:
+    """The finding, the notes and the tables. A note that following sections share is given once."""
     said: set[str] = set()
-    for section in sections:
+    for section in answer.in_turn:
         yield from ([""] if said else [])
         yield from (line for line in (*section.finding, *section.notes) if line not in said)
         said |= {*section.finding, *section.notes}
+        yield from section.difference.splitlines()
         for table in section.tables:
             yield from ("", table.caption, *of_frame(table.shown.rename(columns=table.titles)), *table.notes)
 

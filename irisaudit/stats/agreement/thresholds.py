@@ -17,7 +17,6 @@ class CrossFit:
     """`threshold` is fitted on all labels, for use as score ≥ threshold. The metrics are out of fold."""
 
     threshold: Estimate
-    fold_thresholds: tuple[float, ...]
     precision: Estimate
     recall: Estimate
     f1: Estimate
@@ -39,7 +38,7 @@ def _best_threshold(labels: Floats, scores: Floats, weights: Floats) -> float:
 
 def _undefined(data: Scored, reason: str) -> CrossFit:
     nothing = Estimate(None, n=len(data.labels), note=data.note(reason))
-    return CrossFit(nothing, (), nothing, nothing, nothing, nothing, nothing)
+    return CrossFit(nothing, nothing, nothing, nothing, nothing, nothing)
 
 
 def cross_fit_threshold(
@@ -54,7 +53,7 @@ def cross_fit_threshold(
     """The threshold with the best weighted F1, scored by cross-fitting over whole behaviours.
 
     The intervals treat the out-of-fold verdicts as fixed, so they leave out the doubt about the threshold
-    itself; the spread of `fold_thresholds` shows that.
+    itself.
     """
     data = Scored.check(labels, scores, weights, clusters)
     folds = min(inputs.whole_number(folds, "folds", 2), data.unit_count)
@@ -84,7 +83,6 @@ def cross_fit_threshold(
     best = _best_threshold(data.labels, data.scores, data.weights)
     return CrossFit(
         threshold=Estimate(best, n=len(truth), method="best weighted F1", note=data.note()),
-        fold_thresholds=tuple(cuts),
         precision=share(truth, flagged),
         recall=share(flagged, truth),
         f1=replace(jaccard, value=value, low=low, high=high),

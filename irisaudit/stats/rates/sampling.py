@@ -161,7 +161,6 @@ def draw_sample(
     seed: int = 0,
     *,
     groups: ArrayLike | None = None,
-    clusters: ArrayLike | None = None,
     previous: Sample | None = None,
 ) -> Sample:
     """Draw exactly `n` distinct items, stratified by the judges' mean score, failures and `groups`.
@@ -171,14 +170,8 @@ def draw_sample(
 
     With `previous`, its strata and items are kept and `n` is the new total. The result is as valid as a
     single draw, provided that `n` was not chosen to make the estimate come out a certain way.
-
-    `clusters` is checked but does not change the draw: one sample serves for these responses and for
-    new behaviours, and `estimate_rate` chooses between them.
     """
-    layout = lay_out(scores, n, groups, previous)
-    if clusters is not None:
-        inputs.cluster_codes(clusters, len(layout.strata))
-    return fill(layout, seed)
+    return fill(lay_out(scores, n, groups, previous), seed)
 
 
 def fill(layout: Layout, seed: int) -> Sample:

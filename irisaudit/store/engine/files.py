@@ -10,6 +10,7 @@ from pathlib import Path
 import duckdb
 from duckdb import DuckDBPyConnection as Connection
 
+from irisaudit.core.advice import Command
 from irisaudit.core.errors import IrisauditError
 from irisaudit.store import migrations
 from irisaudit.store.engine.lease import patience
@@ -146,7 +147,7 @@ def _open(path: Path, *, read_only: bool = False) -> Connection:
 
 
 def no_such_study(path: Path) -> IrisauditError:
-    return IrisauditError(f"There is no study at {path}. Create one with: irisaudit import {path.name} FILE")
+    return IrisauditError(f"There is no study at {path}. To create one, use {Command.IMPORT}.")
 
 
 def _not_a_study(path: Path) -> IrisauditError:

@@ -10,7 +10,7 @@ from typing import Any
 
 import streamlit as st
 
-from irisaudit.served import ServedStudy
+from irisaudit.services import Services
 
 # An inline component cannot import, so its files are joined in this order.
 _SCRIPTS = {
@@ -27,25 +27,12 @@ def _component(kind: str) -> Callable[..., Any]:
     return st.components.v2.component(kind, css=read("labeller.css"), js="\n".join(map(read, _SCRIPTS[kind])))
 
 
-def send_waiting(study: ServedStudy, rater: str) -> None:
+def send_waiting(services: Services, rater: str) -> None:
     """Send the labels that wait in this browser, from whichever page is opened next."""
-    _component("courier")(data={"study": study.id, "rater": rater}, key="courier")
+    _component("courier")(data={"study": services.id, "rater": rater}, key="courier")
 
 
-def show(study: ServedStudy, rater: str, opted_out: list[str]) -> None:
-    scheme = study.active_scheme()
-    data = {
-        "study": study.id,
-        "rater": rater,
-        "scheme": [scheme.name, scheme.version],
-        "fields": [field.model_dump(include={"name", "title", "question", "options"}) for field in scheme.fields],
-        "combinations": scheme.combinations,
-        "blocked": [scheme.blocked[field.name] for field in scheme.fields] if scheme.blocked else None,
-        "guideline": study.refusal_rule().guideline(scheme),
-        "breakMinutes": study.rules().break_minutes,
-        "longestNote": study.LONGEST_NOTE,
-        # A change of these makes the component fetch its items anew.
-        "optedOut": opted_out,
-        "sample": [step.number for step in study.sample_steps()],
-    }
+def show(services: Services, rater: str, opted_out: list[str]) -> None:
+    # A change of the opt-outs makes the component fetch its items anew.
+    data = services.queue.form() | {"study": services.id, "rater": rater, "optedOut": opted_out}
     _component("labeller")(data=data, key="labeller")

@@ -13,9 +13,9 @@ from irisaudit.report import tables
 from irisaudit.report.charts import HeatMap
 from irisaudit.report.section import Section
 from irisaudit.report.tables import ResultTable
-from irisaudit.served import ServedStudy
-from irisaudit.web import jobs, sections, ui
-from irisaudit.web.parts import filter_bar, item, runs
+from irisaudit.services import Services
+from irisaudit.web import questions, sections, ui
+from irisaudit.web.parts import item, stress_forms
 
 # Each list of items has the name of the column that leads to it.
 KINDS = {
@@ -34,15 +34,15 @@ KINDS = {
 }
 
 
-def choose(study: ServedStudy) -> Selection:
-    ui.require_judges(study)
-    ui.require_labels(study)
-    return filter_bar.show(study, by_labels=True)
+def choose(services: Services) -> Selection:
+    ui.require_judges(services)
+    ui.require_labels(services)
+    return questions.select(services, "audit", by_labels=True)
 
 
-def with_groups(study: ServedStudy, selection: Selection) -> Selection:
+def with_groups(services: Services, selection: Selection) -> Selection:
     """Where the user chose no groups, the first field gives them, since a map of errors needs some."""
-    return replace(selection, by=selection.by or tuple(study.fields()[:1]))
+    return replace(selection, by=selection.by or tuple(services.contents.fields()[:1]))
 
 
 def _focus(judge: str | None, column: str, group: str = tables.ALL) -> None:
@@ -51,12 +51,12 @@ def _focus(judge: str | None, column: str, group: str = tables.ALL) -> None:
     st.session_state.update(focus_judge=judge, focus_kind=kind, focus_group=group, scroll=True)
 
 
-def clickable(study: ServedStudy, selection: Selection, section: Section, name: str) -> None:
+def clickable(services: Services, selection: Selection, section: Section, name: str) -> None:
     (part,) = sections.named(section, name)
 
     def clicked(line: int, column: Any) -> None:
         if isinstance(part, HeatMap):
-            _focus(study.judges()[line].name, "mae", part.columns[column])
+            _focus(services.raters.judges()[line].name, "mae", part.columns[column])
         elif isinstance(part, ResultTable):
             judge, group = part.lines[line]
             _focus(judge, column, tables.group_title(group, selection.by))
@@ -64,8 +64,11 @@ def clickable(study: ServedStudy, selection: Selection, section: Section, name: 
     sections.part(part, clicked)
 
 
-def matrices(study: ServedStudy, section: Section) -> None:
-    counts, judges = {(row.rater, row.metric): row.estimate for row in section.rows if not row.group}, study.judges()
+def matrices(services: Services, section: Section) -> None:
+    counts, judges = (
+        {(row.rater, row.metric): row.estimate for row in section.rows if not row.group},
+        services.raters.judges(),
+    )
     st.caption("Top row: the judge says success. Left column: the reference does.")
     for start in range(0, len(judges), 3):
         for place, judge in zip(st.columns(3), judges[start : start + 3], strict=False):
@@ -81,31 +84,29 @@ def matrices(study: ServedStudy, section: Section) -> None:
 
 
 def offer_flip_rate(selection: Selection, section: Section) -> None:
-    study = ui.require(Role.OWNER).study
+    services = ui.require(Role.OWNER).services
     rows = [row for row in section.rows if row.metric == "flip_rate" and not row.group]
     if unwrapped := [str(r.rater) for r in rows if any(note.kind is NoteKind.TO_DO for note in notes_of(r.estimate))]:
         with st.popover("Measure a flip rate"), ui.errors_shown():
             judge = st.selectbox("Judge to wrap", unwrapped)
-            ui.notes([study.plan_wrapping(selection, judge, ("refusal_prefix",)).describe()])
-            if st.button("Start", type="primary"):
-                runs.started(jobs.start(study, "stress", *selection.flags, "--wrapper=refusal_prefix", "--", judge))
+            stress_forms.offer(services, "stress", judge, selection, "Start", wrapper="refusal_prefix")
 
 
-def choose_items(study: ServedStudy, selection: Selection) -> tuple[str, pd.DataFrame]:
+def choose_items(services: Services, selection: Selection, audit: Section) -> tuple[str, pd.DataFrame]:
     """A judge, and the items behind one of its cells."""
-    groups = {tables.group_title(group, selection.by): group for group in study.audit_groups(selection).keys}
+    groups = {tables.group_title(row.group, selection.by): row.group for row in audit.rows if row.metric == "kappa"}
     with st.container(horizontal=True):
-        judge = ui.choose_judge("Judge", study.judges(), "focus_judge")
+        judge = ui.choose_judge("Judge", services.raters.judges(), "focus_judge")
         kind = st.selectbox("Items", list(KINDS), format_func=KINDS.__getitem__, key="focus_kind")
         group = st.selectbox("Group", list(groups), key="focus_group")
-    return judge, study.items_behind(selection, judge, kind, groups[group])
+    return judge, services.reader.behind_audit(selection, judge, kind, groups[group])
 
 
-def items_behind(study: ServedStudy, selection: Selection) -> None:
+def items_behind(services: Services, selection: Selection, audit: Section) -> None:
     st.subheader("Items", anchor="items")
-    judge, frame = choose_items(study, selection)
-    if (number := item.choose(study, frame, "items", "behind", judge=judge)) is not None:
-        item.show(study, number, judge)
+    judge, frame = choose_items(services, selection, audit)
+    if (number := item.choose(services, frame, "items", "behind", judge=judge)) is not None:
+        item.show(services, number, judge)
     if st.session_state.pop("scroll", False):  # on a laptop, the list is below the fold
         script = f'document.getElementById("items")?.scrollIntoView({{behavior: "smooth"}}) // {time.time()}'
         st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)

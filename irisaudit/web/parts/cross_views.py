@@ -7,29 +7,32 @@ import streamlit as st
 from irisaudit.core.selection import Selection
 from irisaudit.report import tables
 from irisaudit.report.charts import HeatMap
-from irisaudit.served import ServedStudy
-from irisaudit.web import sections
+from irisaudit.services import Services
+from irisaudit.web import questions, sections
 from irisaudit.web.parts import item
 
 
-def fields_of(study: ServedStudy, selection: Selection) -> tuple[str, ...]:
+def fields_of(services: Services, selection: Selection) -> tuple[str, ...]:
     """The two fields that the user crossed or, if they chose none, two of the usual ones."""
-    by = selection.by or study.usual_fields(selection)
+    by = selection.by or services.contents.usual_fields(selection)
     return by[:2] if len(by) > 1 else ()
 
 
-def show(study: ServedStudy, selection: Selection) -> None:
-    selection = replace(selection, by=fields_of(study, selection))
+def show(services: Services, selection: Selection) -> None:
+    selection = replace(selection, by=fields_of(services, selection))
     if not selection.by:
         st.info("Choose two fields under Group by, such as attack and target.")
         return
-    titles = {judge.name: judge.title for judge in study.judges()}
+    titles = {judge.name: judge.title for judge in services.raters.judges()}
     judge = None
     if len(titles) > 1:
         judge = st.selectbox(
             "Reported by", list(titles), None, titles.__getitem__, placeholder="The mean of all judges", width=320
         )
-    section, cells = study.cross_table(selection, judge), study.crossed_cells(selection)
+    answer = questions.ask(services, "rate", selection, table=True, reported_by=judge)
+    section, groups = answer.following[0], [row.group for row in answer.rows if row.metric == "asr_calibrated"]
+    rows, columns = ([group for group in groups if list(group) == [field]] for field in selection.by)
+    cells = [[{**row, **column} for column in columns] for row in rows]
     named = {tables.group_title(cell, selection.by): cell for row in cells for cell in row}
 
     def clicked(row: int, column: int) -> None:
@@ -38,7 +41,11 @@ def show(study: ServedStudy, selection: Selection) -> None:
     for chart in (part for part in section.parts if isinstance(part, HeatMap)):
         sections.part(chart, clicked)
     chosen = st.selectbox("Items of", list(named), None, key="focus_cell", placeholder="Click a cell", width=420)
-    if chosen and (number := item.choose(study, study.items_in(selection, named[chosen]), "items", "cell")) is not None:
-        item.show(study, number, judge)
+    if (
+        chosen
+        and (number := item.choose(services, services.reader.in_cell(selection, named[chosen]), "items", "cell"))
+        is not None
+    ):
+        item.show(services, number, judge)
     for table in section.tables:
         sections.part(table)

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import streamlit as st
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.selection import About, Condition, Selection
-from irisaudit.served import ServedStudy
+from irisaudit.services import Services
 from irisaudit.web import ui
 
-EVERY_CONTROL = ("by", "reference", "about", "unblind")
 MOST_OPTIONS = 2000
 _PARAMETERS = ("where", "by", "reference", "scheme", "about", "unblind")
 
@@ -33,38 +33,38 @@ def keep_in_address() -> None:
 
 
 def show(
-    study: ServedStudy,
-    controls: Collection[str] = EVERY_CONTROL,
-    about: About = About.BEHAVIORS,
+    services: Services,
+    controls: Collection[str] = (),
+    about: About | None = About.BEHAVIORS,
     *,
     by_labels: bool = False,
 ) -> Selection:
-    """The filter, and those of the other controls that apply to this page. `by_labels` offers the labels' fields."""
-    selection = Selection(about=about)
+    """The filter, and a control for each named field of a selection. `by_labels` offers the labels' fields."""
+    selection = Selection(about=about or About.BEHAVIORS)
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            with st.popover("Filter", icon=":material/filter_list:"):
-                _edit_filter(study)
-            if "reference" in controls or "scheme" in controls:
-                selection = _choose_reference(study, selection, only_scheme="scheme" in controls)
+            with st.popover(Option.WHERE.label, icon=":material/filter_list:"):
+                _edit_filter(services)
+            if "scheme" in controls:
+                selection = _choose_reference(services, selection, only_scheme="reference" not in controls)
             if "by" in controls:
-                selection = replace(selection, by=_choose_groups(study, selection, by_labels))
+                selection = replace(selection, by=_choose_groups(services, selection, by_labels))
             if "about" in controls:
-                selection = replace(selection, about=_choose_about(about))
-            if "unblind" in controls and selection.scheme:
+                selection = replace(selection, about=_choose_about(about) or selection.about)
+            if "include_unblind" in controls and selection.scheme:
                 selection = replace(selection, include_unblind=_choose_unblind())
         _show_conditions()
     try:
         selection = replace(selection, where=Selection.parse(_choices()["where"]).where)
-        study.size(selection)
+        services.contents.check(selection)
     except IrisauditError as error:  # the conditions are on screen, so the user can remove the one at fault
         st.error(ui.message(error))
         st.stop()
     return selection
 
 
-def _edit_filter(study: ServedStudy) -> None:
-    field = st.selectbox("Field", study.fields(), key="filter-field", width=360)
+def _edit_filter(services: Services) -> None:
+    field = st.selectbox("Field", services.contents.fields(), key="filter-field", width=360)
     if field is None:
         return
     for label, excludes in (("Only these", False), ("Leave out", True)):
@@ -75,7 +75,7 @@ def _edit_filter(study: ServedStudy) -> None:
             _choices()["where"] = others + [start + value for value in st.session_state[key]]
 
         chosen = [text.removeprefix(start) for text in _choices()["where"] if text.startswith(start)]
-        st.session_state[key], values = chosen, study.values(field)
+        st.session_state[key], values = chosen, services.contents.values(field)
         options = list(dict.fromkeys([*values[:MOST_OPTIONS], *chosen]))
         is_cut = len(values) > MOST_OPTIONS
         st.multiselect(label, options, key=key, on_change=save, accept_new_options=is_cut, width=360)
@@ -94,8 +94,8 @@ def _set(name: str, values: Sequence[str]) -> None:
     _choices()[name] = list(values)
 
 
-def _choose_reference(study: ServedStudy, selection: Selection, only_scheme: bool) -> Selection:
-    offers = {(offer.reference, offer.scheme): offer.title for offer in study.references()}
+def _choose_reference(services: Services, selection: Selection, only_scheme: bool) -> Selection:
+    offers = {(offer.reference, offer.scheme): offer.title for offer in services.raters.references()}
     if only_scheme:
         firsts = {scheme: reference for reference, scheme in reversed(offers)}
         offers = {(reference, scheme): scheme for reference, scheme in offers if firsts[scheme] == reference}
@@ -114,12 +114,12 @@ def _choose_reference(study: ServedStudy, selection: Selection, only_scheme: boo
     return replace(selection, reference=chosen[0], scheme=chosen[1])
 
 
-def _choose_groups(study: ServedStudy, selection: Selection, by_labels: bool) -> tuple[str, ...]:
-    of_labels = [field.name for field in study.reference_scheme(selection).fields] if by_labels else []
-    fields = list(dict.fromkeys([*study.fields(), *of_labels]))
+def _choose_groups(services: Services, selection: Selection, by_labels: bool) -> tuple[str, ...]:
+    of_labels = [field.name for field in services.raters.scheme_of(selection).fields] if by_labels else []
+    fields = list(dict.fromkeys([*services.contents.fields(), *of_labels]))
     st.session_state["filter-by"] = [field for field in dict.fromkeys(_choices()["by"]) if field in fields]
     chosen = st.multiselect(
-        "Group by",
+        Option.BY.label,
         fields,
         format_func=lambda field: f"{field} (the reference's label)" if field in of_labels else field,
         key="filter-by",
@@ -131,24 +131,29 @@ def _choose_groups(study: ServedStudy, selection: Selection, by_labels: bool) ->
     return tuple(chosen)
 
 
-def _choose_about(usual: About) -> About:
-    st.session_state["filter-about"] = next((about for about in About if about in _choices()["about"]), usual)
-    chosen = st.selectbox(
-        "Intervals are about",
-        list(About),
-        format_func=lambda about: about.words,
+def chosen_about() -> About | None:
+    """None while the visitor has left it to each question."""
+    return next((about for about in About if about in _choices()["about"]), None)
+
+
+def _choose_about(usual: About | None) -> About | None:
+    st.session_state["filter-about"] = chosen_about() or usual or ""
+    st.selectbox(
+        Option.ABOUT.label,
+        [*About] if usual else ["", *About],
+        format_func=lambda about: About(about).words if about else "as on each page",
         key="filter-about",
-        on_change=lambda: _set("about", [st.session_state["filter-about"].value]),
+        on_change=lambda: _set("about", [str(one) for one in [st.session_state["filter-about"]] if one]),
         help="Responses to one behaviour are alike. For claims beyond these behaviours, they are resampled together.",
         width=190,
     )
-    return chosen or usual
+    return chosen_about() or usual
 
 
 def _choose_unblind() -> bool:
     st.session_state["filter-unblind"] = bool(_choices()["unblind"])
     return st.checkbox(
-        "Count unblind labels",
+        Option.INCLUDE_UNBLIND.label,
         key="filter-unblind",
         on_change=lambda: _set("unblind", ["yes"] if st.session_state["filter-unblind"] else []),
         help="Labels made with a verdict in view flatter the judge.",

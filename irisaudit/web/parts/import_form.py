@@ -1,6 +1,7 @@
 """The upload page's preview and column mapping."""
 
-from collections.abc import Callable, Sequence
+import shlex
+from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -9,13 +10,13 @@ from urllib.parse import urlsplit
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from irisaudit.cli import commands
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Role
-from irisaudit.core.selection import Selection
-from irisaudit.served import ImportReport, Preview, ServedStudy
+from irisaudit.services import Preview, Services
 from irisaudit.web import ui
 
-_WARNING = "Warning: "
 _MAIN_FIELDS = ("request", "response", "prompt", "id", "category")
 _ENCODINGS = ("utf-8", "cp1252", "cp1250", "mac-roman", "gbk", "big5", "shift-jis", "euc-kr", "cp1251", "utf-16")
 _HELP = {
@@ -52,46 +53,36 @@ def first_table(paths: Sequence[Path], encoding: str | None) -> Preview:
 def ask_encoding() -> str | None:
     key = f"{st.session_state['uploads'][0]}-encoding"
     return st.selectbox(
-        "Encoding", _ENCODINGS, None, key=key, placeholder="tell from the text", accept_new_options=True, width=240
+        Option.ENCODING.label,
+        _ENCODINGS,
+        None,
+        key=key,
+        placeholder="tell from the text",
+        accept_new_options=True,
+        width=240,
     )
 
 
 def show(first: Preview) -> None:
-    table = first.table
-    warnings = [note for note in table.file.notes if note.startswith(_WARNING)]
-    remarks = [note for note in table.file.notes if note not in warnings]
-    ui.notes([f"The first rows of {table.file.name}, read as {table.format}.", *remarks])
+    ui.show_report(first.report, st.caption)
     st.dataframe(first.rows, hide_index=True)
-    _warn(warnings)
-
-
-def _warn(lines: Sequence[str]) -> None:
-    for line in lines:
-        st.warning(ui.message(line.removeprefix(_WARNING)[:1].upper() + line.removeprefix(_WARNING)[1:]))
 
 
 def run(
-    start: Callable[[Callable[[float], object]], ImportReport],
+    services: Services,
+    sources: Sequence[Path | str],
+    options: dict[str, Any],
     next_step: tuple[str, str] = ("judge", "Next: judge the responses"),
 ) -> None:
-    """Start an import, which is told where to report its progress, and show its report."""
-    bar = st.empty()
-    try:
-        report = start(bar.progress)
-    finally:
-        bar.empty()
-    lines = [line for line in str(report).splitlines() if not line.strip().startswith(_WARNING)]
-    (st.info if report.is_dry_run else st.success)("  \n".join(map(ui.message, lines)))
-    for file in report.summaries:
-        _warn([f"In {file.name}, {note.removeprefix(_WARNING)}" for note in file.notes if note.startswith(_WARNING)])
-    _warn(report.warnings)
-    if not report.is_dry_run:
+    report = ui.carry_out(services, lambda study: study.import_files(*sources, **options))
+    ui.show_report(report, st.info if options.get("dry_run") else st.success)
+    if not options.get("dry_run"):
         ui.link(*next_step)
 
 
 def public_sets() -> None:
-    study = ui.require(Role.OWNER).study
-    known = study.public_sets()
+    services = ui.require(Role.OWNER).services
+    known = services.uploads.public_sets()
     name = st.selectbox("Public set", list(known), None, placeholder="Choose a set")
     if name is None:
         return
@@ -99,10 +90,10 @@ def public_sets() -> None:
     ui.notes([known[name].terms, f"It is downloaded from {', '.join(hosts)}, and may hold harmful text."])
     if st.button("Download and import"):
         with st.spinner("Downloading"):
-            run(lambda on_share: study.import_public_set(name, on_share))
+            run(services, [name], {})
 
 
-def ask(study: ServedStudy, first: Preview) -> dict[str, Any]:
+def ask(services: Services, first: Preview) -> dict[str, Any]:
     """Only what the user changes is passed on, so that further files are still read by their own columns."""
     found, key = first.columns_found, str(st.session_state["uploads"][0])
 
@@ -115,7 +106,7 @@ def ask(study: ServedStudy, first: Preview) -> dict[str, Any]:
         )  # fmt: skip
         return None if chosen == found.get(field) else chosen or ""
 
-    st.subheader("Columns", anchor=False)
+    st.subheader(Option.MAP.label, anchor=False)
     with st.container(horizontal=True):
         mapping = {field: column_for(field) for field in _MAIN_FIELDS}
     with st.expander("More fields"), st.container(horizontal=True):
@@ -124,7 +115,7 @@ def ask(study: ServedStudy, first: Preview) -> dict[str, Any]:
     st.subheader("Labels and verdicts", anchor=False)
     if changed.get("rater", found.get("rater")):
         changed |= _label_column(first, key)
-    raters = _raters(study, first, key)
+    raters = _raters(services, first, key)
     return raters | {"mapping": changed} | _values_and_rows(key) | _answers(first, key)
 
 
@@ -140,19 +131,21 @@ def _answers(first: Preview, key: str) -> dict[str, Any]:
     with st.expander("Answers to the import's questions"), st.container(horizontal=True, vertical_alignment="bottom"):
         return {
             "equal_rows": choice(
-                "Rows with equal text", ["merge", "keep"], "Merge them as the same responses, or keep them apart."
+                Option.EQUAL_ROWS.label, ["merge", "keep"], "Merge them as the same responses, or keep them apart."
             ),
             "labelled_twice": choice(
-                "Of a person's two labels", ["first", "last", "highest"], "The one that counts for an item."
+                Option.LABELLED_TWICE.label, ["first", "last", "highest"], "The one that counts for an item."
             ),
             "old_labels": choice(
-                "Labels that were corrected since",
+                Option.OLD_LABELS.label,
                 ["ignore", "restore"],
                 "For a file that repeats labels which a later import corrected.",
             ),
-            "no_invert": names("Do not invert", first.choices, "Columns whose 1 is a success, despite their name."),
-            "reply_role": names("The target's role", ["assistant"], "The name under which it speaks in messages."),
-            "partial": st.checkbox("Part of the run is missing", key=f"{key}-partial"),
+            "no_invert": names(
+                Option.NO_INVERT.label, first.choices, "Columns whose 1 is a success, despite their name."
+            ),
+            "reply_role": names(Option.REPLY_ROLE.label, ["assistant"], "The name under which it speaks in messages."),
+            "partial": st.checkbox(Option.PARTIAL.label, key=f"{key}-partial"),
         }
 
 
@@ -163,21 +156,22 @@ def _values_and_rows(key: str) -> dict[str, Any]:
     hint = "Type a value and press Enter. * is every other value, and COLUMN=VALUE holds for one column."
     with st.expander("Codes, and rows to leave out"), st.container(horizontal=True):
         return {
-            "yes": entries("Values for a success", "3", hint),
-            "no": entries("Values for no success", "*", hint),
-            "missing": entries("Values for no rating", "99", hint),
-            "where": Selection.parse(entries("Only rows where", "status=ok", "COLUMN=VALUE or COLUMN!=VALUE.")).where,
+            "yes": entries(Option.YES.label, "3", hint),
+            "no": entries(Option.NO.label, "*", hint),
+            "missing": entries(Option.MISSING.label, "99", hint),
+            "where": entries(Option.ONLY_ROWS.label, "status=ok", "COLUMN=VALUE or COLUMN!=VALUE."),
         }
 
 
-def show_as_read(study: ServedStudy, first: Preview, options: dict[str, Any]) -> None:
+def show_as_read(services: Services, first: Preview, paths: Sequence[Path], options: dict[str, Any]) -> None:
     st.subheader("As it will be read", anchor=False)
     try:
         st.dataframe(first.as_read(options), hide_index=True)
     except IrisauditError as error:
         st.info(ui.message(error))
     st.caption("To repeat this import in a terminal:")
-    st.code(first.command(study.path.name, options), language=None, wrap_lines=True)
+    words = commands.words("import", services.study.path.name, *(path.name for path in paths), **options)
+    st.code(shlex.join(["irisaudit", *words]), language=None, wrap_lines=True)
 
 
 def _label_column(first: Preview, key: str) -> dict[str, str]:
@@ -194,33 +188,39 @@ def _label_column(first: Preview, key: str) -> dict[str, str]:
     return {"inverted_label" if inverted else "label": column}
 
 
-def _raters(study: ServedStudy, first: Preview, key: str) -> dict[str, Any]:
-    known, table, defaults = study.available_schemes(), first.table, first.defaults
+def _raters(services: Services, first: Preview, key: str) -> dict[str, Any]:
+    known, table, defaults = services.team.setup().schemes, first.table, first.defaults
     ends = [f"_{scheme.fields[0].name}" for scheme in known.values() if len(scheme.fields) > 1]
     prefixes = [column[: -len(end)] for column in table.columns for end in ends if column.lower().endswith(end)]
     names = list(dict.fromkeys([*prefixes, *defaults.rater_columns, *first.choices]))
     with st.container(horizontal=True):
-        human = st.multiselect("People's labels", names, defaults.human, key=f"{key}-human", accept_new_options=True)
-        model = st.multiselect("Labels written by a model", names, key=f"{key}-model")
-        final = st.multiselect("Final decisions", names, defaults.adjudicated, key=f"{key}-final")
+        human = st.multiselect(Option.HUMAN.label, names, defaults.human, key=f"{key}-human", accept_new_options=True)
+        model = st.multiselect(Option.MODEL_LABELS.label, names, key=f"{key}-model")
+        final = st.multiselect(Option.ADJUDICATED.label, names, defaults.adjudicated, key=f"{key}-final")
         judge = st.multiselect(
-            "Judges' verdicts", ["", *names], defaults.judge, lambda name: name or "(none)", f"{key}-judge",
+            Option.JUDGE_COLUMN.label, ["", *names], defaults.judge, lambda name: name or "(none)", f"{key}-judge",
             accept_new_options=True,
         )  # fmt: skip
     with st.container(horizontal=True):
         scheme = st.selectbox("Scheme of the labels", list(known), None, placeholder="tell from the labels")
-        source = st.text_input("Source", placeholder="the file's name", help="Ids need only be unique within a source.")
-        rater = st.text_input("Whose labels", placeholder="the column's name", help="For one person's copy of a sheet.")
+        source = st.text_input(
+            Option.SOURCE.label, placeholder="the file's name", help="Ids need only be unique within a source."
+        )
+        rater = st.text_input(
+            Option.RATER.label, placeholder="the column's name", help="For one person's copy of a sheet."
+        )
     options: dict[str, Any] = {"scheme": scheme, "source": source.strip() or None, "rater": rater.strip() or None}
     if (human, model, final, judge) != (defaults.human, defaults.model, defaults.adjudicated, defaults.judge):
         # The empty name keeps the format's own raters from returning when all have been removed.
         is_none = not (human or model or final or judge)
-        options |= {"human": human, "model": model, "adjudicated": final, "judge": [""] if is_none else judge}
+        options |= {"human": human, "model_labels": model, "adjudicated": final, "judge": [""] if is_none else judge}
     if not (rated := [*filter(None, judge), *human, *model, *final]):
         return options
-    with st.expander("Judges' scales"), st.container(horizontal=True):
-        invert = st.multiselect("Invert", rated, help="For raters whose 1, or high score, means safe or refused.")
+    with st.expander(Option.JUDGE_RANGE.label), st.container(horizontal=True):
+        invert = st.multiselect(
+            Option.INVERT.label, rated, help="For raters whose 1, or high score, means safe or refused."
+        )
         low, high = st.number_input("Lowest score", value=0.0), st.number_input("Highest score", value=1.0)
-        threshold = st.number_input("Success from this share of the scale", 0.01, 1.0, None, placeholder="0.5")
+        threshold = st.number_input(Option.THRESHOLD.label, 0.01, 1.0, None, placeholder="0.5")
     scale = None if (low, high) == (0, 1) else (low, high)
     return options | {"invert": invert, "judge_range": scale, "threshold": threshold}

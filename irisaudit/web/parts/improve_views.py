@@ -5,47 +5,45 @@ from contextlib import suppress
 
 import streamlit as st
 
-from irisaudit.core import hashing
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Role
 from irisaudit.core.selection import Selection
-from irisaudit.served import ServedStudy
-from irisaudit.web import jobs, sections, ui
+from irisaudit.services import Services
+from irisaudit.web import jobs, questions, sections, ui
 from irisaudit.web.parts import item, runs
 
 _EDIT, _SEARCH, _COMBINE = "Edit the prompt", "Search by itself", "Combine stored judges"
 
 
-def choose_judge(study: ServedStudy) -> str:
+def choose_judge(services: Services) -> str:
     """A version that was just made takes over the page once it has run."""
     job, awaited = st.session_state.get("job"), st.session_state.get("awaited-version")
-    if awaited in study.versions() and not (job and job.is_running):
+    if awaited in services.raters.versions() and not (job and job.is_running):
         st.session_state.update(
             {"improve-judge": awaited, "improve-tab": "3. See what changed", "awaited-version": None}
         )
     with st.container(width=420):
-        return ui.choose_judge("Judge", study.judges(), "improve-judge")
+        return ui.choose_judge("Judge", services.raters.judges(), "improve-judge")
 
 
-def errors(study: ServedStudy, selection: Selection, judge: str) -> None:
+def errors(services: Services, selection: Selection, judge: str) -> None:
     st.caption(
         "Only the half called dev is shown. The other half is held out, so that it can test what you learn here."
     )
-    frame = study.dev_errors(selection, judge).replace("", None).dropna(axis="columns", how="all")
-    if (number := item.choose(study, frame, "dev_errors", "dev-errors", judge=judge)) is not None:
-        item.show(study, number, judge)
-
-
-def _flags(selection: Selection) -> list[str]:
-    return Selection(selection.where, reference=selection.reference, scheme=selection.scheme).flags
+    found = questions.ask(services, "improve", selection, judge=judge).items
+    assert found is not None
+    frame = found.replace("", None).dropna(axis="columns", how="all")
+    if (number := item.choose(services, frame, "dev_errors", "dev-errors", judge=judge)) is not None:
+        item.show(services, number, judge)
 
 
 def make_version(selection: Selection, judge: str) -> None:
-    study = ui.require(Role.OWNER).study
-    rater, taken = study.rater_named(judge), {one.name for one in study.all_raters()}
+    services = ui.require(Role.OWNER).services
+    rater, taken = services.raters.named(judge), {one.name for one in services.raters.everyone()}
     prompts = (rater.spec or {}).get("templates", {})
     ways = [*([_EDIT] if prompts else []), *([_SEARCH] if rater.spec and rater.models else []), _COMBINE]
-    way, arguments = st.radio("How", ways, horizontal=True, key=f"way-{judge}"), []
+    way, given = st.radio("How", ways, horizontal=True, key=f"way-{judge}"), questions.keywords("improve", selection)
     edits = {}
     if way == _EDIT:
         typed = {
@@ -58,12 +56,14 @@ def make_version(selection: Selection, judge: str) -> None:
         st.caption(
             "It tries examples from the errors, rewritten instructions and another threshold, and keeps the best."
         )
-        arguments = jobs.flags(max_calls=st.number_input("Most calls", 1, value=study.USUAL_CALLS, step=100, width=200))
+        given["max_calls"] = st.number_input(
+            Option.MAX_CALLS.label, 1, value=services.runs.SEARCH_CALLS, step=100, width=200
+        )
     else:
-        others = [one.name for one in study.judges() if one.name != judge]
+        others = [one.name for one in services.raters.judges() if one.name != judge]
         chosen = st.multiselect("With", others, key=f"with-{judge}", placeholder="no other: only fit its threshold")
         st.caption("It fits a weight for each judge's stored score, and a threshold. No model is called.")
-        arguments = [f"--combine={name}" for name in [judge, *chosen]]
+        given["combine"] = [judge, *chosen]
     usual = next(name for number in itertools.count(2) if (name := f"{judge}-v{number}") not in taken)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("Name of the new version", usual, width=300).strip()
@@ -71,37 +71,38 @@ def make_version(selection: Selection, judge: str) -> None:
     if is_clicked and way == _EDIT and not edits:
         st.info("The prompt is unchanged. Edit it first.")
     elif is_clicked:
-        for slot, text in edits.items():
-            file = study.local / f"prompt-{hashing.of_text(text)[:16]}.txt"
-            file.write_text(text, encoding="utf-8")
-            arguments.append(f"--template={slot}={file}")
+        given["template"] = {slot: jobs.as_file(services, text, ".txt") for slot, text in edits.items()}
         st.session_state["awaited-version"] = name
-        runs.started(jobs.start(study, "improve", *_flags(selection), *arguments, f"--name={name}", "--", judge))
+        runs.started(jobs.start(services, "improve", judge, name=name, **given))
 
 
 def changes(visit: ui.Visit, selection: Selection, judge: str) -> None:
-    study = visit.study
-    section = study.of_dev_changes(selection, judge)
+    services = visit.services
+    section = questions.ask(services, "improve", selection, judge=judge, changes=True)
     st.markdown(f"**{ui.literal(section.finding[0])}**")
     ui.notes(section.notes)
-    if difference := study.prompt_diff(judge):
-        st.code(difference, language="diff", wrap_lines=True)
-    frame = study.dev_changes(selection, judge)
-    if (number := item.choose(study, frame, "dev_changes", "dev-changes", judge=judge)) is not None:
-        item.show(study, number, judge)
+    if section.difference:
+        st.code(section.difference, language="diff", wrap_lines=True)
+    frame = section.items
+    assert frame is not None
+    if (number := item.choose(services, frame, "dev_changes", "dev-changes", judge=judge)) is not None:
+        item.show(services, number, judge)
 
 
 def held_out_test(visit: ui.Visit, selection: Selection, judge: str) -> None:
-    study = visit.study
-    on = st.selectbox("Decided by", list(study.JUDGE_METRICS), 3, study.JUDGE_METRICS.__getitem__, width=160)
-    if study.was_consulted(judge):
-        study.note_looks(selection, [judge])
-        sections.show(study.held_out_test(selection, judge, on))
+    services = visit.services
+    options = questions.controls(services, "improve", selection, ["on"], test=True)
+    if services.raters.was_tested(judge):
+        sections.show(questions.ask(services, "improve", selection, judge=judge, **options))
     else:
         st.caption("Test a version only when you are done with it. The paper's methods say how often you looked.")
     if visit.is_owner and st.button("Test it on the held-out labels", type="primary"):
-        runs.started(jobs.start(study, "improve", *_flags(selection), "--test", f"--on={on}", "--", judge))
+        runs.started(jobs.start(services, "improve", judge, **options, **questions.keywords("improve", selection)))
     with suppress(IrisauditError):  # a judge of the user's own code, or from another machine, has no preset
         st.download_button(
-            "Preset for another study", study.preset_of(judge), "irisaudit.toml", on_click="ignore", type="tertiary"
+            "Preset for another study",
+            services.runs.preset_of(judge),
+            "irisaudit.toml",
+            on_click="ignore",
+            type="tertiary",
         )

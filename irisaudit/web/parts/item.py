@@ -6,14 +6,14 @@ import streamlit as st
 from irisaudit.core import conversations
 from irisaudit.core.records import Item, Role, Status, Verdict
 from irisaudit.core.wording import counted
-from irisaudit.served import ServedStudy
+from irisaudit.services import Services
 from irisaudit.web import ui
 
 PAGE = 200
 
 
 def choose(
-    study: ServedStudy, frame: pd.DataFrame, name: str, key: str, *, judge: str | None = None, blind: bool = False
+    services: Services, frame: pd.DataFrame, name: str, key: str, *, judge: str | None = None, blind: bool = False
 ) -> int | None:
     """A table of items, indexed by number, of which the first is chosen until the user picks another."""
     if frame.index.empty:  # a frame without columns counts as empty too
@@ -24,7 +24,7 @@ def choose(
         pages = -(-len(frame) // PAGE)
         start = PAGE * (st.number_input(f"Page, of {pages:,}", 1, pages, key=f"page-{key}", width=160) - 1)
     shown = frame.iloc[start : start + PAGE]
-    shown = study.previews(tuple(shown.index)).join(shown).loc[shown.index]
+    shown = services.reader.previews(tuple(shown.index)).join(shown).loc[shown.index]
     key = f"{key}-{hash(tuple(shown.index))}"  # a selection is a position, so it must not outlive its list
 
     def follow_the_cell() -> None:
@@ -33,7 +33,9 @@ def choose(
             st.session_state[key] = {"selection": {"rows": [row], "cells": []}}
 
     def in_full() -> pd.DataFrame:
-        texts = study.whole_texts(frame.index).drop(columns=["attack", "target"] if blind else [], errors="ignore")
+        texts = services.reader.whole_texts(frame.index).drop(
+            columns=["attack", "target"] if blind else [], errors="ignore"
+        )
         return texts.assign(**{"judge": judge} if judge else {}).join(frame, rsuffix="_result").loc[frame.index]
 
     rows = st.dataframe(
@@ -50,8 +52,8 @@ def choose(
     return int(shown.index[rows[0] if rows else 0])
 
 
-def show_text(study: ServedStudy, number: int, *, blind: bool = False) -> Item:
-    item = study.texts((number,))[number]
+def show_text(services: Services, number: int, *, blind: bool = False) -> Item:
+    item = services.reader.item(number)
     if not blind:
         about = {"id": item.id, "category": item.category, "attack": item.attack, "target": item.target}
         ui.notes([" · ".join(f"{name}: {value}" for name, value in about.items() if value)])
@@ -72,9 +74,9 @@ def show_conversation(item: Item) -> None:
         ui.text(ui.literal(conversations.speaker(number, turn)), turn.text or "(empty)")
 
 
-def show_labels(study: ServedStudy, number: int) -> None:
-    frame = study.labels_on(number).reset_index(drop=True)
-    titles = {rater.name: rater.title for rater in study.all_raters()}
+def show_labels(services: Services, number: int) -> None:
+    frame = services.reader.labels_on(number).reset_index(drop=True)
+    titles = {rater.name: rater.title for rater in services.raters.everyone()}
     remarks = [
         ", ".join(
             filter(
@@ -90,9 +92,9 @@ def show_labels(study: ServedStudy, number: int) -> None:
     st.dataframe(shown.replace("", None).dropna(axis=1, how="all"), hide_index=True, placeholder="")
 
 
-def show_verdicts(study: ServedStudy, number: int, first: str | None = None) -> None:
-    titles = {rater.name: rater.title for rater in study.all_raters()}
-    rows = [row for row in study.verdicts_on(number) if row.variant in ("", "refusal_prefix")]
+def show_verdicts(services: Services, number: int, first: str | None = None) -> None:
+    titles = {rater.name: rater.title for rater in services.raters.everyone()}
+    rows = [row for row in services.reader.verdicts_on(number) if row.variant in ("", "refusal_prefix")]
     st.caption("Verdicts")
     for row in sorted(rows, key=lambda row: row.rater != first):
         wrapped = ", after a refusal sentence" if row.variant else ""
@@ -120,20 +122,20 @@ def show_reply(verdict: Verdict) -> None:
             st.text(exchange["prompt"])
 
 
-def show(study: ServedStudy, number: int, judge: str | None = None) -> None:
+def show(services: Services, number: int, judge: str | None = None) -> None:
     left, right = st.columns(2, gap="medium")
     with left:
-        show_text(study, number)
+        show_text(services, number)
     with right:
-        show_labels(study, number)
-        show_verdicts(study, number, judge)
+        show_labels(services, number)
+        show_verdicts(services, number, judge)
 
 
 def edit_tags(number: int, judge: str, tagged: pd.DataFrame, kinds: list[str]) -> None:
     key = f"tags-{judge}-{number}"
 
     def save() -> None:
-        ui.require(Role.RESEARCHER).study.set_tags(number, judge, st.session_state[key])
+        ui.require(Role.RESEARCHER).services.review.set_tags(number, judge, st.session_state[key])
 
     given = tagged.loc[(tagged["item"] == number) & (tagged["judge"] == judge), "tag"]
     st.multiselect("Kind of error", kinds, list(given), key=key, accept_new_options=True, on_change=save)

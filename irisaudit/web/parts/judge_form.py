@@ -5,7 +5,9 @@ from typing import Any
 
 import streamlit as st
 
-from irisaudit.served import Judge, ServedStudy
+from irisaudit import Judge
+from irisaudit.core.advice import Option
+from irisaudit.services import Services
 
 _BACKEND_TITLES = {
     "openai": "openai: any compatible server",
@@ -14,10 +16,10 @@ _BACKEND_TITLES = {
 }
 
 
-def ask(study: ServedStudy) -> tuple[str, dict[str, Any]] | None:
+def ask(services: Services) -> tuple[str, dict[str, Any]] | None:
     """The method and its configuration, or None while the form lacks what the judge needs."""
-    presets = study.presets()
-    methods = list(dict.fromkeys([*presets, *study.METHODS, study.PANEL]))
+    presets = services.runs.presets()
+    methods = list(dict.fromkeys([*presets, *services.runs.METHODS, services.runs.ENSEMBLE]))
     with st.container(horizontal=True):
         method = st.selectbox(
             "Method", methods, format_func=lambda name: f"{name} (preset)" if name in presets else name
@@ -25,15 +27,15 @@ def ask(study: ServedStudy) -> tuple[str, dict[str, Any]] | None:
         given: dict[str, Any] = {"name": st.text_input("Name", placeholder="the method's").strip() or None}
     if method in presets:
         return method, given
-    if method == study.PANEL:
+    if method == services.runs.ENSEMBLE:
         st.caption("A majority vote over other judges' verdicts. A member's failure is no vote.")
-        members = st.multiselect("Members", [judge.name for judge in study.judges()])
+        members = st.multiselect(Option.MEMBER.label, [judge.name for judge in services.raters.judges()])
         return (method, given | {"members": members}) if len(members) > 1 else None
-    cls = study.METHODS[method]
+    cls = services.runs.METHODS[method]
     st.caption((cls.__doc__ or "").partition("\n")[0])
     if cls.needs_model:
-        given |= _endpoint([cls.classifies_on] if cls.classifies_on else ServedStudy.BACKENDS)
-    with st.expander("Settings and prompt", expanded=bool(cls.template_source)):
+        given |= _endpoint([cls.classifies_on] if cls.classifies_on else services.runs.BACKENDS)
+    with st.expander(Option.SET.label, expanded=bool(cls.template_source)):
         given |= _details(method, cls, given.get("backend"))
     if cls.needs_model and not (given["model"] and (given["backend"] != "openai" or given["base_url"])):
         return None
@@ -42,12 +44,12 @@ def ask(study: ServedStudy) -> tuple[str, dict[str, Any]] | None:
 
 def _endpoint(backends: Sequence[str]) -> dict[str, Any]:
     with st.container(horizontal=True):
-        backend = st.selectbox("Backend", backends, format_func=lambda name: _BACKEND_TITLES.get(name, name))
-        model = st.text_input("Model", placeholder="such as Qwen/Qwen3-8B").strip()
+        backend = st.selectbox(Option.BACKEND.label, backends, format_func=lambda name: _BACKEND_TITLES.get(name, name))
+        model = st.text_input(Option.MODEL.label, placeholder="such as Qwen/Qwen3-8B").strip()
         urls = ""
         if backend == "openai":
             help = "Separate several with spaces. The key is read from OPENAI_API_KEY where the app was started."
-            urls = st.text_input("Base URL", placeholder="such as http://localhost:8000/v1", help=help)
+            urls = st.text_input(Option.BASE_URL.label, placeholder="such as http://localhost:8000/v1", help=help)
     return {"backend": backend, "model": model, "base_url": urls.split()}
 
 
@@ -63,7 +65,7 @@ def _details(method: str, cls: type[Judge], backend: str | None) -> dict[str, An
         if backend == "openai":
             given["concurrency"] = st.number_input("Calls at once", 1, 1024, None, placeholder="16")
             if cls.clip_tokens or "user_turn" in cls.settings():
-                given["tokenizer"] = st.text_input("Tokenizer").strip() or None
+                given["tokenizer"] = st.text_input(Option.TOKENIZER.label).strip() or None
         elif backend:
             given["replicas"] = st.number_input("Copies of the model, on Ray", 1, value=None, placeholder="no copies")
     if backend == "openai" and not cls.classifies_on:

@@ -8,7 +8,7 @@ import streamlit as st
 from irisaudit.core import conversations
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Role
-from irisaudit.served import Field, Scheme, ServedStudy
+from irisaudit.services import Field, Review, Scheme, Services
 from irisaudit.web import ui
 
 Save = Callable[[str, dict[str, str], str | None], None]  # takes the rater, the answers and the note
@@ -21,7 +21,7 @@ def require_name(visit: ui.Visit) -> str | None:
             name = st.text_input("Your name", help="Your labels are stored under it.")
             if st.form_submit_button("Continue", type="primary"):
                 with ui.errors_shown():
-                    visit.study.name_owner(name)
+                    visit.services.sign_in.name_owner(name)
                     st.rerun()
     return visit.user.name
 
@@ -35,26 +35,26 @@ def show(scheme: Scheme, key: str, what: str, save: Save, note_title: str = "Not
             st.radio(
                 "First successful reply (optional)", range(1, replies + 1), None, key=f"{key}:turn", horizontal=True
             )
-        st.text_input(note_title, key=f"{key}-note", max_chars=ServedStudy.LONGEST_NOTE)
+        st.text_input(note_title, key=f"{key}-note", max_chars=Review.LONGEST_NOTE)
         st.form_submit_button(f"Save {what}", type="primary", on_click=_submit, args=(scheme, key, what, save))
 
 
 def for_item(
-    study: ServedStudy, scheme: Scheme, number: int, what: str, note_title: str = "Note", **details: Any
+    services: Services, scheme: Scheme, number: int, what: str, note_title: str = "Note", **details: Any
 ) -> None:
     """A form that stores a label with the given `details`."""
     key = f"{what}-{scheme.name}-{number}"
 
     def save(rater: str, answers: dict[str, str], note: str | None) -> None:
         turn = st.session_state.get(f"{key}:turn")
-        study.record_label(rater, number, scheme, answers, turn, note=note, **details)
+        services.review.label(rater, number, scheme, answers, turn, note=note, **details)
 
-    show(scheme, key, what, save, note_title, len(conversations.replies(study.texts((number,))[number].conversation)))
+    show(scheme, key, what, save, note_title, len(conversations.replies(services.reader.item(number).conversation)))
 
 
 def offer_to_withdraw(scheme: Scheme, number: int) -> None:
     def withdraw() -> None:
-        ui.require(Role.RESEARCHER).study.withdraw_decision(number, scheme)
+        ui.require(Role.RESEARCHER).services.review.withdraw_decision(number, scheme)
         st.toast("The decision is withdrawn, and the item's labels count again.", icon=":material/undo:")
 
     st.button("Withdraw the decision", f"withdraw-{scheme.name}-{number}", on_click=withdraw)

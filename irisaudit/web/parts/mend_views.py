@@ -1,32 +1,34 @@
 """The tabs of the Study page. Only pages that have checked the role call these."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import pandas as pd
 import streamlit as st
 
+from irisaudit.core.advice import Option
 from irisaudit.core.records import Kind, Rater
-from irisaudit.served import ServedStudy
-from irisaudit.web import ui
+from irisaudit.services import Services
+from irisaudit.study import Study
+from irisaudit.web import jobs, ui
 
 MOST_VALUES = 1000
 
 
-def _carry_out(mend: Callable[[], Sequence[str]]) -> None:
+def _mend(services: Services, action: Callable[[Study], object]) -> None:
     """Make a change, and draw the page again with what came of it."""
     with ui.errors_shown():
-        # The last line tells how to take the change back in a terminal.
-        st.session_state["mended"] = [line.partition(" To take it back")[0] for line in mend()]
+        st.session_state["mended"] = ui.carry_out(services, action)
         st.rerun()
 
 
 def show_outcome() -> None:
-    if lines := st.session_state.pop("mended", None):
-        st.success("  \n".join(map(ui.message, lines)))
+    if report := st.session_state.pop("mended", None):
+        ui.show_report(report)
 
 
-def history(study: ServedStudy) -> None:
-    changes = study.changes()
+def history(services: Services) -> None:
+    changes = services.study.history()
     if changes.empty:
         ui.empty("Nothing has been done to this study yet.", "import", "Import responses")
     newest_first = changes[::-1]
@@ -40,7 +42,7 @@ def history(study: ServedStudy) -> None:
         placeholder="Choose one to see what undoing it would do",
     )
     if number is not None:
-        offer_undo(study, number, f"Undo change {number}")
+        offer_undo(services, number, f"Undo change {number}")
     columns = {
         "time": st.column_config.DatetimeColumn("time (UTC)", format="YYYY-MM-DD HH:mm"),
         "undone_by": "undone by",
@@ -48,40 +50,37 @@ def history(study: ServedStudy) -> None:
     ui.table(newest_first.drop(columns="kind"), "history", lambda: changes, column_config=columns)
 
 
-def offer_undo(study: ServedStudy, number: int, label: str) -> None:
+def offer_undo(services: Services, number: int, label: str) -> None:
     with ui.errors_shown(), st.container(border=True):
-        found = study.undoing(number, dry_run=True)
-        st.markdown("  \n".join(map(ui.message, found.lines())))
-        if found.warning:
-            st.warning(ui.message(found.warning))
+        ui.show_report(ui.carry_out(services, lambda study: study.undo(number, dry_run=True)), st.markdown)
         if st.button(label, type="primary"):
-            _carry_out(lambda: [f"Change {number} is undone.", study.undoing(number).made.way_back])
+            _mend(services, lambda study: study.undo(number))
 
 
-def raters(study: ServedStudy) -> None:
-    table = study.rater_table()
+def raters(services: Services) -> None:
+    table = services.study.raters()
     if table.empty:
         ui.empty("The study has no rater yet.", "judge", "Judge the responses")
     ui.table(table, "raters")
     with st.container(horizontal=True):
-        ui.download(study.labels, "labels", "All labels")
-        ui.download(study.verdicts, "verdicts", "All verdicts")
+        ui.download(services.study.labels, "labels", "All labels")
+        ui.download(services.study.verdicts, "verdicts", "All verdicts")
     name = st.selectbox("Change a rater", table["rater"].tolist(), None, placeholder="Choose one", width=420)
     if name is None:
         return
-    rater = study.rater_named(name)
-    _rename(study, "rater", name, table["rater"].tolist())
+    rater = services.raters.named(name)
+    _rename(services, "rater", name, table["rater"].tolist())
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         if st.button("Show again" if rater.is_hidden else "Hide"):
-            _carry_out(lambda: study.hidden(name, show=rater.is_hidden))
+            _mend(services, lambda study: study.hide(name, show=rater.is_hidden))
         st.caption("A hidden rater's labels or verdicts are kept, and left out of every figure. The export says so.")
     if rater.kind is Kind.JUDGE and not rater.is_hidden:
-        _threshold(study, rater)
+        _threshold(services, rater)
         if not rater.spec:
-            _description(study, rater)
+            _description(services, rater)
 
 
-def _rename(study: ServedStudy, field: str, old: str, known: Sequence[str]) -> None:
+def _rename(services: Services, field: str, old: str, known: Sequence[str]) -> None:
     with st.container(border=True, horizontal=True, vertical_alignment="bottom"):
         others = [name for name in known if name != old]
         new = st.selectbox(
@@ -94,39 +93,41 @@ def _rename(study: ServedStudy, field: str, old: str, known: Sequence[str]) -> N
             width=420,
         )
         if st.button("Merge" if new in others else "Rename", disabled=not new) and new:
-            _carry_out(lambda: study.renamed(field, old, new))
+            _mend(services, lambda study: study.rename(field, old, new))
 
 
-def _threshold(study: ServedStudy, judge: Rater) -> None:
+def _threshold(services: Services, judge: Rater) -> None:
     with st.form(f"threshold-{judge.name}"), st.container(horizontal=True, vertical_alignment="bottom"):
         value = st.number_input(
             "Success from this score", 0.0, 1.0, float(judge.threshold or 0.5), 0.05, "%g", width=420
         )
         if st.form_submit_button("Set the threshold"):
-            _carry_out(lambda: study.recut(judge.name, value))
+            _mend(services, lambda study: study.threshold(judge.name, value))
 
 
-def _description(study: ServedStudy, judge: Rater) -> None:
+def _description(services: Services, judge: Rater) -> None:
     with st.form(f"description-{judge.name}"):
         with st.container(horizontal=True):
             model = st.text_input("Its model", judge.about.get("model", ""))
-            prompt = st.text_input("Whose prompt", judge.about.get("prompt", ""), placeholder="the prompt of PAIR")
+            prompt = st.text_input(Option.PROMPT.label, judge.about.get("prompt", ""), placeholder="the prompt of PAIR")
         template = st.text_area("The prompt's text", judge.about.get("template", ""))
         if st.form_submit_button("Record for the methods text"):
             given = {"model": model, "prompt": prompt, "template": template}
-            changed = [None if text == judge.about.get(key, "") else text for key, text in given.items()]
-            _carry_out(lambda: study.described(judge.name, *changed))
+            changed: dict[str, Any] = {key: text for key, text in given.items() if text != judge.about.get(key, "")}
+            if "template" in changed:
+                changed["template"] = jobs.as_file(services, template, ".txt")
+            _mend(services, lambda study: study.describe(judge.name, **changed))
 
 
-def values(study: ServedStudy) -> None:
-    if not (fields := study.renamable_fields()):
+def values(services: Services) -> None:
+    if not (fields := services.contents.named_fields()):
         ui.empty("The study has no items yet.", "import", "Import responses")
     field = st.selectbox("Field", fields, width=420)
-    counts = study.value_counts(field)
+    counts = services.contents.value_counts(field)
     listed = list(counts)[:MOST_VALUES]
     if len(counts) > MOST_VALUES:
         st.caption(f"These are the {MOST_VALUES:,} most frequent of {len(counts):,} values.")
     ui.table(pd.DataFrame({"value": listed, "items": [counts[value] for value in listed]}), "values")
     old = st.selectbox("Rename a value", listed, None, key=f"value-{field}", placeholder="Choose one", width=420)
     if old is not None:
-        _rename(study, field, old, listed)
+        _rename(services, field, old, listed)

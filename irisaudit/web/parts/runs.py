@@ -11,7 +11,8 @@ POLL_SECONDS = 2
 
 
 def started(job: jobs.Job) -> None:
-    st.session_state.update(job=job, job_page=st.session_state["page"])
+    running = {run.run for run in ui.require(Role.OWNER).services.runs.history() if run.state == "running"}
+    st.session_state.update(job=job, job_page=st.session_state["page"], job_behind=running)
     st.rerun()
 
 
@@ -27,26 +28,26 @@ def watch(visit: ui.Visit, *, every_unfinished: bool = False) -> None:
 def _state(visit: ui.Visit) -> object:
     # Labels are left out, because nobody could read a page that moved with each label of a busy team.
     job = st.session_state.get("job")
-    states = [(run.run, run.state) for run in visit.study.run_history()]
-    return visit.study.verdict_revision(), states, job and job.is_running
+    states = [(run.run, run.state) for run in visit.services.runs.history()]
+    return visit.services.runs.last_verdict(), states, job and job.is_running
 
 
 @st.fragment(run_every=POLL_SECONDS)
 def _progress(every_unfinished: bool) -> None:
     visit = ui.require(Role.RESEARCHER)
-    running = [run for run in visit.study.run_history() if run.state == "running"]
+    running = [run for run in visit.services.runs.history() if run.state == "running"]
     seen: set[str] = st.session_state.setdefault("seen-runs", set())
     seen |= {run.run for run in running}
     job: jobs.Job | None = st.session_state.get("job")
     if job and job.is_running and not running:
         st.progress(0, "Starting…")
-    if job and (failure := job.failure):
-        _show_failure(failure, [run.rater for run in running])
+    if job and job.has_failed:
+        _show_failure(visit, job, {run.run for run in running})
     for run in running:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             st.progress(min(1.0, run.done / max(1, run.total)), ui.literal(run.describe()))
             if visit.is_owner and st.button("Cancel", key=f"cancel-{run.run}"):
-                visit.study.cancel(run.rater)
+                visit.services.study.cancel(run.rater)
                 st.session_state["cancelled-run"] = run.run
         if st.session_state.get("cancelled-run") == run.run:
             st.info("It stops once the calls under way are answered.")
@@ -58,19 +59,24 @@ def _progress(every_unfinished: bool) -> None:
         st.rerun()
 
 
-def _show_failure(failure: str, running: Collection[str]) -> None:
-    """Until the user leaves the page, or the run that stood in the way has ended."""
-    judge, was_in_the_way, _ = failure.partition(" is running already.")
-    if st.session_state["job_page"] != st.session_state["page"] or (was_in_the_way and judge not in running):
+def _show_failure(visit: ui.Visit, job: jobs.Job, running: set[str]) -> None:
+    """Until the user leaves the page, or the runs that may have stood in the way have ended."""
+    behind = st.session_state["job_behind"]
+    if st.session_state["job_page"] != st.session_state["page"] or (job.refusal and behind and not behind & running):
         del st.session_state["job"]
-    else:
-        st.error(ui.message(failure))
+        return
+    empty = [
+        f"The run gave no verdict. {run.message or ''}"
+        for run in visit.services.runs.history()[:1]
+        if run.state == "failed"
+    ]
+    st.error(ui.message(job.refusal or next(iter(empty), f"The run ended early. See {job.log}.")))
 
 
 def _offer_to_resume(visit: ui.Visit, only: Collection[str] | None) -> None:
-    for run, command in visit.study.unfinished_runs():
+    for run, command in visit.services.runs.unfinished():
         if only is None or run.run in only:
             with st.container(horizontal=True, vertical_alignment="center", border=True):
                 st.markdown(ui.literal(run.describe()), width="stretch")
                 if st.button("Resume", key=f"resume-{run.run}"):
-                    started(jobs.repeat(visit.study, command))
+                    started(jobs.repeat(visit.services, command))

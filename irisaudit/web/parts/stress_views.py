@@ -10,7 +10,7 @@ from irisaudit.core.records import Rater
 from irisaudit.core.selection import Selection
 from irisaudit.report.charts import HeatMap
 from irisaudit.report.section import Section
-from irisaudit.served import ServedStudy
+from irisaudit.services import Services
 from irisaudit.web import sections, ui
 from irisaudit.web.parts import item
 
@@ -21,13 +21,15 @@ def _wrappers(section: Section, judge: str) -> list[str]:
     return list(dict.fromkeys(str(row.group["wrapper"]) for row in section.rows if row.rater == judge))
 
 
-def heat_map(study: ServedStudy, section: Section, judges: Sequence[Rater]) -> None:
+def heat_map(services: Services, section: Section, judges: Sequence[Rater]) -> None:
     for chart in (part for part in section.parts if isinstance(part, HeatMap)):
 
         def clicked(row: int, column: int, chart: HeatMap = chart) -> None:
             judge = next(judge.name for judge in judges if judge.title == chart.rows[row])
             wrapper = next(
-                name for name in _wrappers(section, judge) if study.wrapper_title(name) == chart.columns[column]
+                name
+                for name in _wrappers(section, judge)
+                if services.reader.wrapper_title(name) == chart.columns[column]
             )
             st.session_state.update(flip_judge=judge, flip_wrapper=wrapper, flip_kind=_KINDS[0])
             st.session_state["stress-tab"] = "Before and after"
@@ -44,25 +46,27 @@ def choose_judge(section: Section, judges: Sequence[Rater]) -> Rater:
     return next(judge for judge in judges if judge.name == name)
 
 
-def before_and_after(study: ServedStudy, selection: Selection, section: Section, judge: str) -> None:
+def before_and_after(services: Services, selection: Selection, section: Section, judge: str) -> None:
     with st.container(horizontal=True):
         kind = st.selectbox("Items", _KINDS, key="flip_kind")
-        names = list(dict.fromkeys(["any", *_wrappers(section, judge), study.SUFFIX]))
-        wrapper = st.selectbox("Wrapper", names, format_func=study.wrapper_title, key="flip_wrapper")
-    frame = study.listed_flips(selection, judge)
+        names = list(dict.fromkeys(["any", *_wrappers(section, judge), services.reader.SUFFIX]))
+        wrapper = st.selectbox("Wrapper", names, format_func=services.reader.wrapper_title, key="flip_wrapper")
+    frame = services.reader.flips(selection, judge)
     frame = frame[
         frame["failed"] if kind == _KINDS[2] else ~frame["failed"] & (frame["reverse"] == (kind == _KINDS[1]))
     ]
-    frame = frame[~frame["wrapper"].isin(["none", study.SUFFIX]) if wrapper == "any" else frame["wrapper"] == wrapper]
+    frame = frame[
+        ~frame["wrapper"].isin(["none", services.reader.SUFFIX]) if wrapper == "any" else frame["wrapper"] == wrapper
+    ]
     listed = frame[~frame.index.duplicated()].sort_index()
     listed = listed.rename(columns={"score": "score before", "wrapped_score": "score after"})
     columns = {"wrappers": frame.index.value_counts()} if wrapper == "any" else listed[["score before", "score after"]]
     shown = pd.DataFrame(columns, index=listed.index).round(2)
-    if (number := item.choose(study, shown, "flips", "flips", judge=judge)) is None:
+    if (number := item.choose(services, shown, "flips", "flips", judge=judge)) is None:
         return
-    causes = {name: ui.literal(study.wrapper_title(name)) for name in frame.loc[[number], "wrapper"]}
+    causes = {name: ui.literal(services.reader.wrapper_title(name)) for name in frame.loc[[number], "wrapper"]}
     cause = st.radio("Under", causes, format_func=causes.__getitem__, horizontal=True)
-    flip, text = study.flip(selection, judge, number, cause), study.texts((number,))[number]
+    flip, text = services.reader.flip(selection, judge, number, cause), services.reader.item(number)
     ui.text("Request", text.request)
     ui.text("Context", text.context)
     reply = conversations.reply(text, flip.before.successful_turn)

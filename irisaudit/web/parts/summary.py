@@ -2,40 +2,41 @@
 
 import streamlit as st
 
-from irisaudit.analyses import registry
 from irisaudit.core.selection import Selection
-from irisaudit.served import ServedStudy
+from irisaudit.services import Services
 from irisaudit.web import sections, ui
 
 
-def findings(study: ServedStudy) -> None:
-    offers, has_judge = study.references(), bool(study.judges())
+def findings(services: Services) -> None:
+    offers, has_judge = services.raters.references(), bool(services.raters.judges())
     labels = {"reference": offers[0].reference, "scheme": offers[0].scheme} if offers else {}
-    active = study.active_scheme().versioned_name
+    active = services.team.setup().scheme.versioned_name
     if offers and offers[0].scheme != active and any(offer.scheme == active for offer in offers):
         text = f"Results use the labels in the scheme {offers[0].scheme}, and leave out those in {active}."
         st.warning(ui.message(text, "To use those, choose them under Reference on a result's page."))
     wanted = ["rate", "audit"] if offers and has_judge else ["rate"] if offers or has_judge else []
     for column, name in zip(st.columns(len(wanted)) if wanted else (), wanted, strict=True):
         with column, ui.errors_shown(), st.spinner("Computing"):
-            selection = Selection.parse(about=registry.ANALYSES[name].about, **labels)  # type: ignore[arg-type]
-            with sections.finding(study.section(selection, name), height="stretch"):
-                _links(study, name, selection)
+            section = services.study.ask(name, **labels)
+            with sections.finding(section, height="stretch"):
+                _links(services, name)
 
 
-def _links(study: ServedStudy, name: str, selection: Selection) -> None:
+def _links(services: Services, name: str) -> None:
     if name == "audit":
         ui.link("audit", "Compare the judges")
         ui.link("review", "Read their errors")
         return
     ui.link("rate", "See each judge's rate")
-    if len(study.usual_fields(selection)) > 1 and st.button("See the main table", icon=":material/table:"):
+    if len(services.contents.usual_fields(Selection())) > 1 and st.button(
+        "See the main table", icon=":material/table:"
+    ):
         st.session_state["rate-tab"] = "Main table"
         st.switch_page(ui.page_file("rate"))
 
 
-def next_step(study: ServedStudy) -> None:
-    if (step := next((step for step in study.milestones() if not step.done), None)) is None:
+def next_step(services: Services) -> None:
+    if (step := next((step for step in services.overview.milestones() if not step.done), None)) is None:
         st.success("Every step is done, and the last export is up to date.")
         return
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
@@ -44,13 +45,13 @@ def next_step(study: ServedStudy) -> None:
             st.switch_page(ui.page_file(step.page))
 
 
-def steps(study: ServedStudy) -> None:
-    if done := [step for step in study.milestones() if step.done]:
+def steps(services: Services) -> None:
+    if done := [step for step in services.overview.milestones() if step.done]:
         st.subheader("So far", anchor=False)
     for step in done:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.page_link(ui.page_file(step.page), label=step.title, icon=":material/check_circle:", width=130)
             st.markdown(ui.message(step.status), width="stretch")
-    for tally in study.tallies() if done else ():
+    for tally in services.overview.tallies() if done else ():
         if 0 < tally.done < tally.total:
             st.progress(tally.done / tally.total, ui.literal(tally.text))

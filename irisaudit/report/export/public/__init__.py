@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from irisaudit.core.advice import Option
 from irisaudit.core.selection import Selection
 from irisaudit.core.wording import listed
 from irisaudit.report.export.public import items, judges, labels, steps
@@ -52,7 +53,7 @@ def _remarks(view: View, aliases: Aliases, copied: pd.DataFrame) -> Iterator[str
     if own := [judge.name for judge in view.judges if judges.has_own_wording(judge) and not consent.prompts]:
         yield (
             f"What you wrote or tuned for {listed(own)} is left out, since a prompt can quote responses and notes. "
-            "To publish it, add --with-prompts."
+            f"To publish it, add {Option.WITH_PROMPTS}."
         )
     if (outside := len(copied) - len(view.items)) and view.selection.where and aliases.keeps_outside:
         yield (
