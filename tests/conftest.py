@@ -1,6 +1,9 @@
 import gc
 import json
+import os
+import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -9,13 +12,35 @@ from irisaudit import Study
 from irisaudit.cli import main
 from irisaudit.report.render import paper_figures
 from irisaudit.store import Store
+from irisaudit.store.engine import files
 from tests.support import needs
 from tests.support.model_server import ModelServer
+
+MEMORY = Path("/dev/shm")
+SLOW = ("browser", "model", "ray", "latex", "kills", "simulation")
+MARKED_FIXTURES = {"browser": "browser", "small_model": "model"}
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """A study syncs every change to its disk, which takes a sixth of a test's time unless that disk is memory."""
+    if MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 2**32:
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(MEMORY))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks what a test needs by its fixtures. Slow files go first, so that no worker is left with one at the end."""
+    for item in items:
+        for fixture, mark in MARKED_FIXTURES.items():
+            if fixture in item.fixturenames:
+                item.add_marker(mark)
+    slow = {item.path for item in items if any(mark.name in SLOW for mark in item.iter_markers())}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 def pytest_collection_finish():
@@ -54,6 +79,30 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("IRISAUDIT_SURFACE", "terminal")
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _new_studies_are_copies_of_an_empty_one(tmp_path_factory):
+    """Running the migrations for each took a quarter of a small test's time. Each copy still gets an id of its own."""
+    empty, connect, copies = tmp_path_factory.mktemp("empty") / "study.duckdb", files.connect, set()
+    files.create(empty)
+
+    def create(path):
+        path.with_name(f"{path.name}.wal").unlink(missing_ok=True)
+        copies.add(shutil.copy(empty, path))
+
+    def connect_as_new(path, finish_upgrade):
+        connection = connect(path, finish_upgrade)
+        if path in copies:
+            copies.remove(path)
+            connection.execute("UPDATE settings SET value = uuid()::TEXT WHERE name = 'study_id'")
+        return connection
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(files, "create", create)
+        patch.setattr(files, "connect", connect_as_new)
+        patch.setitem(files._CONFIG, "threads", 1)  # the other cores belong to the other workers
+        yield
 
 
 @pytest.fixture(autouse=True, scope="session")

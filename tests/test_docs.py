@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+import textwrap
 
 import pytest
 import typer
@@ -63,7 +64,8 @@ def python_reference():
         arguments = "".join(f"- `{names}`: {text}\n" for names, _, text in lines)
         result = parts.get("Returns", "Nothing.").strip()
         said = f"{opening} Returns {result[0].lower()}{result[1:]}".replace("\n    ", " ")
-        code = f"```python\n{name}{inspect.Signature(own)}\n\n{parts['Example'].strip()}\n```"
+        call = textwrap.fill(f"{name}{inspect.Signature(own)}", 110, subsequent_indent="    ")
+        code = f"```python\n{call}\n\n{parts['Example'].strip()}\n```"
         entries.append("\n\n".join(filter(None, [f"### {name}", said, code, arguments.rstrip()])))
     by_hand = (DOCS / "python.md").read_text(encoding="utf-8").partition(MARK)[0]
     return by_hand + "\n\n".join([MARK, *entries]) + "\n"

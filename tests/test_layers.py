@@ -9,7 +9,7 @@ from irisaudit.core import paths
 
 # A module is in the layer of the longest name here that it starts with.
 LAYERS = [
-    ["core", "analyses.registry"],
+    ["core"],
     ["store", "backends", "stats", "report"],
     ["judges", "stress", "labeling", "importers", "sampling.panels"],
     ["view", "meter"],

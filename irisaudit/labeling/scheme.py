@@ -46,7 +46,7 @@ class _Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
 
-class Answer(_Part):
+class FieldOption(_Part):
     value: str
     key: str
     title: str
@@ -66,7 +66,7 @@ class Field(_Part):
     question: str = ""
     ordinal: bool = False
     optional: bool = False  # imported labels may lack it; annotators are always asked
-    options: list[Answer]
+    options: list[FieldOption]
 
     @cached_property
     def values(self) -> list[str]:

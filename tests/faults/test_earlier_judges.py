@@ -68,7 +68,7 @@ def test_the_migration_spells_out_a_setting_that_a_release_added(old_study, cli)
     spec |= {"template_sha256": {slot: hashing.of_text(text) for slot, text in spec["templates"].items()}}
     spec |= {"models": {role: {"backend": "openai", "model": "m", "options": {}} for role in Game.roles}}
     with duckdb.connect(study.path) as connection:
-        connection.execute("UPDATE rater_rows SET spec = ? WHERE name = 'plain'", [json.dumps(spec)])
+        connection.execute("UPDATE raters SET spec = ? WHERE name = 'plain'", [json.dumps(spec)])
     server = ["--base-url=http://127.0.0.1:9/v1", "--dry-run"]
     assert live.recall(Store.open(study.path), "plain", ("http://127.0.0.1:9/v1",)).judge.score == "verdict"
     assert "irisaudit judge STUDY plain" in cli("judge", study.path, "game", "--model=m", *server).error

@@ -53,7 +53,8 @@ def refused(cli):
 @pytest.fixture
 def advised(cli, refused):
     """Runs an import that stops, and then each choice that its message advises, on a copy of the study."""
-    flag = r"""--[a-z-]+(?: (?:'[^']*'|[\w.+=-]*[=\d][\w+=-]*|merge|keep|first|last|highest|assistant|promptfoo))?"""
+    value = r"'[^']*'|[\w.+=-]*[=\d][\w+=-]*|merge|keep|first|last|highest"
+    flag = rf"(?:--(?:judge|invert|no-invert|reply-role) \w+|--[a-z-]+(?: (?:{value}))?)"
 
     def run(*arguments):
         results = []

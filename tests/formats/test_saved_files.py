@@ -28,7 +28,7 @@ from tests.formats.samples import write
 )
 def test_an_old_encoding_is_read_and_its_text_shown_for_checking(load, encoding, texts):
     found = load(write("log.csv", f'request,response\r\n"{texts[0]}","{texts[1]}"\r\n'.encode(encoding)))
-    assert found.column("response") == texts[1:] and "Warning: it is not UTF-8" in found.said
+    assert found.column("response") == texts[1:] and "Warning: In log.csv, it is not UTF-8" in found.said
 
 
 @pytest.mark.parametrize("size", [1, 40, 9000])

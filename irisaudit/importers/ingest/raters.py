@@ -32,10 +32,6 @@ _DETAILS = (
     "blind",
     "successful_turn",
 )  # optional in a long table
-_SAY_WHAT_IT_MEANS = (
-    f". Mend the cell, choose another {Option.SCHEME}, or say what its values mean with {Option.YES}, {Option.NO} and "
-    f"{Option.MISSING}"
-)
 
 
 @dataclass
@@ -177,7 +173,7 @@ class RaterColumns:
             return group.reader.read(dict(zip(group.positions, cells, strict=True)))
         except IrisauditError as error:
             where = ", ".join(self.table.columns[position] for position in group.positions.values())
-            fix = "" if isinstance(group.reader, VerdictCells) else _SAY_WHAT_IT_MEANS
+            fix = "" if isinstance(group.reader, VerdictCells) else _say_what_it_means()
             raise IrisauditError(f"in {where}, {error}{fix}") from None
 
     def _of_long_row(self, words: Callable[[int | None], list[str]], row: int) -> Rating | None:
@@ -271,3 +267,10 @@ def _turn(text: str) -> int | None:
     if text and (number is None or not number.is_integer() or not 1 <= number < 2**31):
         raise IrisauditError(f"successful_turn is {excerpt(text)}. Write the reply's number, from 1")
     return int(number) if number else None
+
+
+def _say_what_it_means() -> str:
+    return (
+        f". Mend the cell, choose another {Option.SCHEME}, or say what its values mean with {Option.YES}, {Option.NO} "
+        f"and {Option.MISSING}"
+    )

@@ -72,7 +72,10 @@ def _details(method: str, cls: type[Judge], backend: str | None) -> dict[str, An
         given["batch_api"] = st.checkbox("Use the batch API: half the price, and up to a day for each stage")
     if len(cls.roles) > 1:
         with st.container(horizontal=True):
-            models = {role: st.text_input(f"Model for {role}", placeholder="the same").strip() for role in cls.roles}
+            models = {
+                role: st.text_input(f"{Option.ROLE_MODEL.label}: {role}", placeholder="the same").strip()
+                for role in cls.roles
+            }
         given["roles"] = {role: model for role, model in models.items() if model}
     for slot in cls.template_slots:
         if file := st.file_uploader(f"Your own template: {slot}", key=f"{method}-{slot}-template", max_upload_size=1):
