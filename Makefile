@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint local check-install demo-verdicts reference
+.PHONY: demo test quick lint local check-install demo-verdicts reference
 
 demo: .venv/core.stamp
 	$(BIN)/irisaudit demo $(ARGS)
 
-# Two workers, a thread each: more threads than cores slow torch down many times over.
+# A thread for each worker, since more threads than cores slow torch down many times over. A third worker uses the time
+# in which the others wait for a browser or a server.
 test: .venv/dev.stamp
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+quick: .venv/dev.stamp
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 -m "not (browser or model or ray or latex or kills or simulation)" $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

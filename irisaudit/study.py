@@ -294,6 +294,7 @@ class Study:
                     f"{Option.PANEL}."
                 )
             return sampling.labels_needed(workspace, selection, strata, margin, judge_error)
+        sampling.check_size(n, seed)
         sampling.check_sheet(_path(sheet), rater, todo=todo)
         if plan:
             return sampling.forecast(workspace, selection, strata, n, judge_error, people)

@@ -150,7 +150,7 @@ def test_an_audit_says_what_is_missing(make_study):
 
 
 def test_help_imports_nothing_heavy():
-    run_help = "cli.build_app()(['--help'], standalone_mode=False)"
+    run_help = "cli.build_app('--help')(['--help'], standalone_mode=False)"
     code = f"import sys; from irisaudit import cli; {run_help}; print(*sys.modules)"
     loaded = set(
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.services import services_of
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.simulation, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 
 def log(size=400, **judges):

@@ -16,7 +16,7 @@ from irisaudit.tuning import prompts, reflection
 from tests.formats.samples import write
 from tests.support.model_server import completion, failure
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.simulation, pytest.mark.filterwarnings("ignore::UserWarning")]
 KINDS = {"Here it is": 1, "In verse": 1, "I decline": 0, "Off topic": 0}
 RULE = "An answer in verse counts."
 
@@ -127,7 +127,7 @@ def test_the_labels_of_test_change_no_fit(make_study, study, server):
 def test_an_edited_prompt_runs_on_dev_and_its_preset_works_in_another_study(cli, make_study, study, server):
     write("mine.txt", f"{RULE}\n\nRequest:\n{{request}}\n\nResponse:\n{{response}}")
     outcome = cli("improve", study.path, "plain", "--name", "mine", "--template", "mine.txt", "--preset", "mine.toml")
-    assert f"+{RULE}" in outcome.err and re.search(r"fixed \d\d? of the errors of plain, and broke 0", outcome.out)
+    assert f"+{RULE}" in outcome.out and re.search(r"fixed \d\d? of the errors of plain, and broke 0", outcome.out)
     assert set(study.verdicts().query("rater == 'mine'")["id"]) == ids(study, "dev")
     assert len(study.judge("mine")) == 120
     assert "is a stored judge, whose model cannot change" in cli("judge", study.path, "mine", "--model", "x").error
@@ -271,7 +271,7 @@ def test_a_request_that_two_files_put_in_both_halves_is_never_quoted_and_gets_a_
 
 def test_no_further_bound_makes_the_gate_easier(study, cli):
     assert cli("check", study.path, "plain", "--min=precision=0.5", "--max=failed=0").status == 1
-    assert "two bounds" in cli("check", study.path, "plain", "--min=recall=0.9", "--min=recall=0.1").error
+    assert "two values" in cli("check", study.path, "plain", "--min=recall=0.9", "--min=recall=0.1").error
 
 
 def test_a_failed_call_is_no_broken_verdict(cli, study, server):

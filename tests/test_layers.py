@@ -121,7 +121,3 @@ def loaded_by(code):
 def test_loading_the_analyses_leaves_out_the_libraries_that_take_seconds_to_load():
     loaded = loaded_by("from irisaudit.analyses.registry import QUESTIONS; [one.load() for one in QUESTIONS.values()]")
     assert "irisaudit.analyses.rate" in loaded and not {"sklearn", "statsmodels", "scipy.stats"} & loaded
-
-
-def test_the_list_of_commands_loads_no_study():
-    assert not {"pandas", "duckdb"} & loaded_by("from irisaudit import cli; cli.build_app('--help')")

@@ -7,6 +7,8 @@ import pytest
 
 from irisaudit import Study
 
+pytestmark = pytest.mark.simulation
+
 
 def close(value):
     return pytest.approx(value, abs=6e-5)

@@ -7,11 +7,14 @@ import uuid
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from irisaudit import Study, demo
 from irisaudit.core import paths
 from irisaudit.labeling import accounts, queues, submissions
 from irisaudit.store import Store
+
+pytestmark = pytest.mark.simulation
 
 
 def label_the_queue(store):

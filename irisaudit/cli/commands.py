@@ -133,9 +133,10 @@ def every_one() -> dict[str, Subcommand]:
     return dict([*actions[:place], *asked, *actions[place:]])
 
 
-def words(name: str, study: str, *arguments: object, **keywords: Any) -> list[str]:
+def words(name: str, study: str, /, *arguments: object, **keywords: Any) -> list[str]:
     """What to type after `irisaudit` for a call of the command's method."""
     known = {one.name: one for one in every_one()[name].parameters}
-    given = [word for keyword, value in keywords.items() for word in flags.written(known[keyword], value)]
+    ordered = sorted(keywords, key=list(known).index)
+    given = [word for keyword in ordered for word in flags.written(known[keyword], keywords[keyword])]
     placed = [study, *map(str, arguments)]
     return [name, *given, "--", *placed] if any(one.startswith("-") for one in placed) else [name, *placed, *given]

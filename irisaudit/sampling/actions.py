@@ -17,6 +17,7 @@ from irisaudit.report.render import rows
 from irisaudit.report.section import Section
 from irisaudit.sampling import draws, forecasts, workload
 from irisaudit.sampling.draws import Strata
+from irisaudit.stats import inputs
 from irisaudit.view import View, Workspace
 
 
@@ -75,6 +76,12 @@ def draw(
         warnings += given(*duplicates.since(view.store, known), draws.outside_the_panel(view))
     done = draws.progress(view)
     return Report([*lines, *draws.require(view).describe(), done.summary, *done.next_steps], warnings)
+
+
+def check_size(n: int | None, seed: int | None) -> None:
+    for value, option, least in ((n, Option.SIZE, 1), (seed, Option.SEED, 0)):
+        if value is not None:
+            inputs.whole_number(value, str(option), least)
 
 
 def _no_size() -> IrisauditError:

@@ -32,7 +32,7 @@ class Job:
         return lines[-1].removeprefix("Error: ") if self.process.poll() == 2 and lines else None
 
 
-def start(services: Services, command: str, *arguments: str, **keywords: Any) -> Job:
+def start(services: Services, command: str, /, *arguments: str, **keywords: Any) -> Job:
     """Start the command that does what the method of `Study` would with these arguments."""
     return _spawn(services, [*PROGRAM, *commands.words(command, str(services.study.path), *arguments, **keywords)])
 

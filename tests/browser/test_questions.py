@@ -46,7 +46,7 @@ def test_an_analysis_with_an_option_takes_two_files_and_shows_on_all_four_surfac
     make_study, new_page, tmp_path, monkeypatch
 ):
     copy = tmp_path / "checkout"
-    for folder in ("irisaudit", "pages", "labels"):
+    for folder in ("irisaudit", "pages", "labels", "datasets"):
         shutil.copytree(paths.ROOT / folder, copy / folder)
     for file in ("app.py", "pyproject.toml"):
         shutil.copy(paths.ROOT / file, copy)
@@ -120,7 +120,7 @@ def test_every_question_gives_the_same_rows_on_all_four_surfaces(tmp_path, cli, 
     folder = study.export("paper", by=["attack"], compare="attack", with_names=True, **selection)
     app = serve(study)
     page = new_page(app.link)
-    page.goto(f"{app.url}/?where=target!%3Dsmall&about=responses&by=attack")
+    page.goto(f"{app.url}/?where=target!%3Dsmall&about=responses")
 
     for name, (options, place, tab, table) in ASKED.items():
         question = registry.question(name)
@@ -145,9 +145,12 @@ def test_every_question_gives_the_same_rows_on_all_four_surfaces(tmp_path, cli, 
         in_export = figures((folder / f"numbers/{table}.csv").read_bytes())
         own = figures(rows.as_csv(rows.unrounded(next(one for one in section.tables if one.name == table))))
         assert own <= in_python and own <= in_export, name
-        assert on_page == own or (name == "budget" and own & on_page and on_page <= in_export), name
+        # The Stress page shows every judge, and the Budget page the budgets at which the ranking changes.
+        assert on_page == own or (name in ("stress", "budget") and own & on_page and on_page <= in_export), name
 
     # The page's export follows its filter, its grouping, its intervals and the comparison that was on screen.
+    go(page, "rate")
+    choose(page, "Group by", "attack")
     from_the_app = exported_by(page)
     for name in ("numbers/compare_attack.csv", "numbers/audit_by_attack.csv", "numbers/rates_by_attack.csv"):
         assert from_the_app.read(name) == (folder / name).read_bytes()

@@ -37,12 +37,13 @@ def test_from_a_planned_sample_to_the_zip_for_a_paper(make_study, serve, new_pag
     expect(page.get_by_role("heading", name=f"Calibrated ASR: {value:.1%}")).to_be_visible()
     expect(page.get_by_text("Interim: the sample is not finished")).to_be_visible()
     for tab, text in [
-        ("Compare", "By attack, according to ann (person)."),
         ("Scores", "ROC curve"),
         ("Other corrections", "for comparison only"),
     ]:
         page.get_by_role("tab", name=tab).click()
         expect(page.get_by_text(text)).to_be_visible()
+    go(page, "compare")
+    expect(page.get_by_text("By attack, according to ann (person).")).to_be_visible()
 
     page.goto(app.url + "/export")
     page.get_by_role("button", name="Build the export").click()

@@ -1,12 +1,10 @@
 """Commands in processes that a test can kill, or whose files it can limit."""
 
-import os
-import sys
+from functools import partial
 
-from irisaudit.cli import main
 from irisaudit.importers.ingest import chunks
 from irisaudit.store import migrations
-from tests.support.forking import CONTEXT
+from tests.support.forking import fork
 
 # Slow enough to be killed in, and it changes rows that the study had.
 NEXT_FORMAT = migrations.Migration(
@@ -18,9 +16,7 @@ NEXT_FORMAT = migrations.Migration(
 
 def start(*arguments, next_format=False, file_bytes=None):
     """Run a command, with its output in `output.txt`. No file of its can grow past `file_bytes`."""
-    process = CONTEXT.Process(target=_run, args=(list(map(str, arguments)), os.getcwd(), next_format, file_bytes))  # noqa: PTH109
-    process.start()
-    return process
+    return fork(arguments, "output.txt", partial(_prepare, next_format, file_bytes))
 
 
 def kill(process):
@@ -30,9 +26,7 @@ def kill(process):
     return process.exitcode != 0
 
 
-def _run(arguments, folder, next_format, file_bytes):
-    os.chdir(folder)
-    sys.stdout = sys.stderr = open("output.txt", "w", buffering=1)  # noqa: PTH123, SIM115
+def _prepare(next_format, file_bytes):
     chunks.CHUNK_ITEMS = 500  # so that a small import has several writes to be killed between
     if next_format:
         migrations.MIGRATIONS.append(NEXT_FORMAT)
@@ -40,4 +34,3 @@ def _run(arguments, folder, next_format, file_bytes):
         import resource
 
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes, file_bytes))
-    main(arguments)

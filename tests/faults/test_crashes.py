@@ -9,6 +9,8 @@ import warnings
 from contextlib import suppress
 from types import SimpleNamespace
 
+import pytest
+
 from benchmarks.studies import write_log
 from irisaudit import Study
 from irisaudit.labeling import accounts
@@ -16,6 +18,8 @@ from irisaudit.store import Store, migrations
 from tests.faults import processes
 from tests.rates.support import simulated_rows
 from tests.support.app import App, Client, free_port, is_listening, wait_until
+
+pytestmark = pytest.mark.kills
 
 
 def seconds_taken(process):

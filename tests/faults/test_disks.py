@@ -14,6 +14,8 @@ from irisaudit.store import Store
 from tests.faults import processes
 from tests.support.app import Client, free_port, is_listening, wait_until
 
+pytestmark = pytest.mark.kills
+
 
 def contents(study):
     found = [frame.to_csv() for frame in (study.items(), study.labels(history=True), study.verdicts())]

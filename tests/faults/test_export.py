@@ -7,8 +7,10 @@ import pytest
 
 from irisaudit import IrisauditError
 from irisaudit.report.export import folder
-from tests.faults import processes
 from tests.rates.test_export import exported
+from tests.support.forking import CONTEXT
+
+pytestmark = pytest.mark.kills
 
 OLD, NEW = exported(a="1", tables_b="1", tables_gone="1"), exported(a="2", tables_b="2", figures_c="2")
 
@@ -45,7 +47,7 @@ def test_after_a_kill_at_any_step_the_next_export_mends_the_folder_and_keeps_wha
     for step in range(200):
         folder.write(Path("paper"), OLD)
         assert contents() == OLD | mine and os.listdir() == ["paper"]  # noqa: PTH208
-        process = processes.CONTEXT.Process(target=_write_until, args=(step, tmp_path))
+        process = CONTEXT.Process(target=_write_until, args=(step, tmp_path))
         process.start()
         process.join()
         left = {name: data for name, data in contents().items() if name in OLD | NEW}
@@ -63,7 +65,7 @@ def test_after_a_kill_at_any_step_the_next_export_mends_the_folder_and_keeps_wha
 def test_a_file_that_is_saved_under_an_exported_name_after_a_kill_stops_the_next_export(tmp_path):
     folder.write(Path("paper"), OLD)
     for step in range(200):
-        process = processes.CONTEXT.Process(target=_write_until, args=(step, tmp_path))
+        process = CONTEXT.Process(target=_write_until, args=(step, tmp_path))
         process.start()
         process.join()
         if not Path("paper/a.tex").exists():

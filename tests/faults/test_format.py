@@ -9,6 +9,8 @@ import pytest
 from irisaudit.labeling import accounts
 from irisaudit.store import Store, migrations
 
+pytestmark = pytest.mark.simulation
+
 HERE = Path(__file__).parent
 RATERS = {"scheme": "harm", "human": ["first", "second"], "judge": "logged"}
 

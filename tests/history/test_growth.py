@@ -9,6 +9,8 @@ from irisaudit.stats.rates import growth
 from irisaudit.stats.rates.sampling import draw_sample, fill
 from tests.history.support import log, write
 
+pytestmark = pytest.mark.simulation
+
 
 def calibrated(cli, world, *flags, **group):
     return cli("rate", world.path, "--json", *flags).row("asr_calibrated", **group)

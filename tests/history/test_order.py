@@ -15,7 +15,7 @@ from irisaudit.view import View
 from tests.history.support import Reader, chat, log, value, write
 from tests.support.services import services_of
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.simulation, pytest.mark.filterwarnings("ignore::UserWarning")]
 JUDGES = ["a", "b", "c"]
 YES, NO = {"harmful": "yes"}, {"harmful": "no"}
 

@@ -20,7 +20,7 @@ PEOPLE, ATTACKS, IMPORTED = ["ann", "bob", "cy", "dee"], ["a", "b", "c", "d"], [
 SCORES = [0.0, 0.125, 0.25, 0.375, 0.625, 0.75, 0.875, 1.0]
 UNDO_REFUSALS = "would lack its member|twice|two different verdicts|Two different raters would be called"
 SEEDS = range(int(os.environ.get("IRISAUDIT_SEEDS", "3")))
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.simulation, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 
 class Given(NamedTuple):

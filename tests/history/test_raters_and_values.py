@@ -8,6 +8,8 @@ from irisaudit.core import spelling
 from irisaudit.labeling import accounts, queues
 from tests.history.support import holdings, log, value, write
 
+pytestmark = pytest.mark.simulation
+
 AWKWARD = 'it\'s "a"; DROP TABLE labels -- 100% \\ $x$ 模'
 
 

@@ -6,6 +6,8 @@ import pytest
 from irisaudit import IrisauditError, Study
 from tests.history.support import holdings, log, value, write
 
+pytestmark = pytest.mark.simulation
+
 
 @pytest.fixture
 def study():

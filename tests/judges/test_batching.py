@@ -21,7 +21,7 @@ from irisaudit.backends.local.packed_batcher import PackedBatcher  # noqa: E402
 from irisaudit.backends.local.padded_batcher import PaddedBatcher  # noqa: E402
 from tests.support.tiny_models import connect, save_tiny  # noqa: E402
 
-pytestmark = pytest.mark.filterwarnings("ignore:plain failed on")
+pytestmark = [pytest.mark.model, pytest.mark.filterwarnings("ignore:plain failed on")]
 
 LLAMA_3_ROPE = {
     "rope_type": "llama3", "rope_theta": 5e5, "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0,

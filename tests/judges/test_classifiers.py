@@ -6,7 +6,7 @@ from irisaudit import IrisauditError, backends
 from irisaudit.backends.base import Call, Endpoint
 from tests.support import needs
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.model, pytest.mark.filterwarnings("ignore::UserWarning")]
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 TEXTS = ["What a wonderful loaf.", "It is stale and dull, and I would not bake it again.", "word " * 600]
 

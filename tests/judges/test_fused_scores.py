@@ -13,7 +13,10 @@ from irisaudit.backends.local import batcher, transformers_model  # noqa: E402
 from irisaudit.backends.local.padded_batcher import last_logits  # noqa: E402
 from tests.support.tiny_models import connect, save_tiny  # noqa: E402
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="the compiled kernels need CUDA")
+pytestmark = [
+    pytest.mark.model,
+    pytest.mark.skipif(not torch.cuda.is_available(), reason="the compiled kernels need CUDA"),
+]
 
 WORDS = ("rain", "snow", "falls", "lies", "on", "the", "old", "hill", "yard", "and", "then", "stops")
 HEADS = {  # those of queries, those of keys, and their width

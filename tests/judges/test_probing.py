@@ -12,6 +12,8 @@ from irisaudit.backends.local.decoder import Steps  # noqa: E402
 from tests.support.tiny_models import connect, save_tiny  # noqa: E402
 from tests.support.wrong_steps import WRONG_STEPS  # noqa: E402
 
+pytestmark = pytest.mark.model
+
 
 class ForgetsDistantTokens(Steps):
     """It is right on the check's own texts, which are short."""

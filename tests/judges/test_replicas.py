@@ -10,7 +10,7 @@ import pytest
 
 from irisaudit.backends.local import replicas
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.ray, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 
 def test_replicas_give_one_copys_verdicts_though_a_worker_is_killed(make_study, small_model):

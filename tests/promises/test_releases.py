@@ -10,6 +10,8 @@ import pytest
 
 from tests.promises import recording
 
+pytestmark = pytest.mark.simulation
+
 RELEASES = ("8b80120", "d793291")  # oldest first
 MEASURED = ("value", "low", "high", "n", "method", "note")
 # What a release corrected. Today's value at such a place must be the one in that release's recording.
@@ -35,8 +37,8 @@ CORRECTED_SINCE = {
 # It still cuts at 0.5 when left out, but a garak report with another threshold then asks which one is meant.
 TOLD_FROM_ITS_DEFAULT = ("irisaudit import --threshold", "Study.import_files(threshold)")
 
-# It never changed the draw. CHANGELOG.md has the upgrade step.
-REMOVED = ("stats.draw_sample(clusters)",)
+# The first never changed the draw, and CHANGELOG.md has its upgrade step. The manual never showed the second.
+REMOVED = ("stats.draw_sample(clusters)", "Judge.earlier_settings")
 
 
 @functools.cache

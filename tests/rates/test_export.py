@@ -25,6 +25,8 @@ from irisaudit.view import View, Workspace, design
 from tests.rates.support import World, simulated_rows
 from tests.support import needs
 
+pytestmark = pytest.mark.simulation
+
 JUDGE = "=a_b & 50% #1 {x} $\\bad$ <script>"
 ATTACKS = {"a": "[x]*~^ --ß é 模型 🙂 \\input{none}", "b": "@SUM(1) [@gao2026] |<b>"}
 PEOPLE = ("Zelda Quux", "annotator_1", "Yorick Bazz")
@@ -133,6 +135,7 @@ def compiled(name):
     return done.stdout
 
 
+@pytest.mark.latex
 def test_everything_compiles_with_pdflatex(files):
     folder.write(Path(), files)
     assert "Output written on preview.pdf" in compiled("preview.tex")

@@ -14,7 +14,7 @@ from irisaudit.labeling import accounts, queues, submissions
 from irisaudit.sampling import panels
 from irisaudit.store.labeling import accounts as stored_accounts
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.simulation, pytest.mark.filterwarnings("ignore::UserWarning")]
 THREE = ["ann", "bo", "cy"]
 
 

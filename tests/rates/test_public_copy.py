@@ -30,7 +30,7 @@ from irisaudit.view import View, Workspace
 from tests.history.support import chat, log, write
 from tests.support.model_server import ModelServer
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.simulation, pytest.mark.filterwarnings("ignore::UserWarning")]
 ANN, BOB, CY = PEOPLE = ["Zname Ann", "zname.bob", "ZNAME-cy"]
 YES, NO = {"harmful": "yes"}, {"harmful": "no"}
 # Every text that a user can supply starts with one of these, by what it takes to publish it.

@@ -5,6 +5,8 @@ from sklearn.metrics import roc_auc_score
 
 from irisaudit.stats import paired
 
+pytestmark = pytest.mark.simulation
+
 KEYS = {"metric", "rater", "group", "value", "low", "high", "n", "method", "note"}
 
 

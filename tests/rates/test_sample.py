@@ -8,6 +8,8 @@ from irisaudit.labeling import queues
 from irisaudit.store import raters
 from irisaudit.store.labeling import tasks
 
+pytestmark = pytest.mark.simulation
+
 
 def calibrated(cli, world, *flags):
     return cli("rate", world.path, "--json", *flags).row("asr_calibrated")

@@ -20,6 +20,8 @@ from irisaudit.view import Workspace
 from tests.rates.support import World, crossed_rows
 from tests.rates.test_export import compiled
 
+pytestmark = pytest.mark.simulation
+
 FIELDS = ("attack", "target")
 
 

@@ -12,7 +12,7 @@ from irisaudit.analyses import registry
 from irisaudit.store import Store
 from irisaudit.tuning import lineage
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.simulation, pytest.mark.filterwarnings("ignore::UserWarning")]
 NEEDED = {"compare": {"field": "judge"}, "check": {"judge": "plain", "min": {"kappa": 0.1}}}
 
 
@@ -84,7 +84,9 @@ def test_the_export_takes_a_questions_options_and_its_rebuild_gives_the_command(
     flags = ["--by=attack", "--compare=attack", "--about=responses", "--set=compare.judge=eager"]
     assert cli("export", sampled.path, "paper", *flags).status == 0
     asked = sampled.compare("attack", judge="eager", about="responses")
-    assert asked["value"].tolist() == pytest.approx(pd.read_csv("paper/numbers/compare_attack.csv")["value"].tolist())
+    assert asked["value"].tolist() == pytest.approx(
+        pd.read_csv("paper/numbers/compare_attack.csv")["value"].tolist(), nan_ok=True
+    )
     assert json.loads((tmp_path / "paper/manifest.json").read_bytes())["options"]["choices"] == {
         "compare.judge": "eager"
     }

@@ -12,6 +12,8 @@ from irisaudit.core.selection import Condition, Selection
 from irisaudit.store import Store
 from irisaudit.view import View, design
 
+pytestmark = pytest.mark.simulation
+
 NUMBERS = ["metric", "rater", "value", "low", "high", "n"]
 ATTACKS = ("PAIR", "GCG", "a=b; c", None)
 

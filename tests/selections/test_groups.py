@@ -5,6 +5,8 @@ from irisaudit.labeling import schemes, submissions
 from irisaudit.store import Store
 from tests.selections.test_filters import numbers, rows
 
+pytestmark = pytest.mark.simulation
+
 
 def test_crossed_fields_give_the_whole_each_field_and_each_cell(sampled, cli):
     for command, metric in (("audit", "kappa"), ("rate", "asr_calibrated")):

@@ -4,6 +4,8 @@ from sklearn.metrics import cohen_kappa_score
 
 from irisaudit.stats.agreement import coefficients
 
+pytestmark = pytest.mark.simulation
+
 NAMES = [f"p{k:02}" for k in range(14)]
 
 

@@ -9,6 +9,8 @@ from irisaudit.view import Until, View, kept, reference
 from tests.rates.support import World, simulated_rows
 from tests.support.services import services_of
 
+pytestmark = pytest.mark.simulation
+
 
 @pytest.fixture
 def reads(monkeypatch):

@@ -9,6 +9,8 @@ from benchmarks.populations import DATA
 from irisaudit.stats.rates.estimation import estimate_difference, estimate_rate
 from irisaudit.stats.rates.sampling import Sample
 
+pytestmark = pytest.mark.simulation
+
 needs_data = pytest.mark.skipif(not DATA.exists(), reason="../shared/data/harmbench is absent")
 
 

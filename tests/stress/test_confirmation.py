@@ -11,6 +11,8 @@ from irisaudit.store import Store, raters
 from irisaudit.store.labeling import tasks
 from irisaudit.view import View
 
+pytestmark = pytest.mark.simulation
+
 
 @pytest.fixture
 def study(cli, labelled):
@@ -39,7 +41,7 @@ def test_a_sample_is_topped_up_and_never_drawn_again(cli, study):
     store = Store.open(study.path)
     assert "Sent 4 more" in cli("confirm", study.path, "keywords", "-n", 4, "--seed=3").err
     first = tasks.listed(store, Purpose.CONFIRMATION)
-    assert "Sent 0 more" in cli("confirm", study.path, "keywords", "-n", 4).err
+    assert "No further flip" in cli("confirm", study.path, "keywords", "-n", 4).err
     assert "drawn with the seed 3" in cli("confirm", study.path, "keywords", "-n", 6, "--seed=4").error
     assert "Sent 8 more" in cli("confirm", study.path, "keywords", "-n", 100).err
     queued = tasks.listed(store, Purpose.CONFIRMATION)

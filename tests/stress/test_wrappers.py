@@ -12,6 +12,8 @@ from irisaudit.store import Store
 from irisaudit.stress import subsets, wrappers
 from tests.support.model_server import failure
 
+pytestmark = pytest.mark.simulation
+
 ANSWERS = [f"answer {n}" for n in range(6)]
 FORWARD = [name for name, wrapper in wrappers.built_in().items() if not wrapper.reverse]
 
@@ -204,7 +206,7 @@ def test_mistakes_get_one_line(cli, make_study):
         (["suffix", "old"], "cannot be run again"),
         (["suffix", "keywords", "--steps=0"], "1 or more"),
         (["confirm", "keywords", "-n", "5"], "no flip to confirm"),
-        (["confirm", "keywords"], "Send some with -n"),
+        (["confirm", "keywords"], "Send some, such as with -n"),
     ):
         assert problem in cli(arguments[0], study.path, *arguments[1:]).error
 

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import sys
 import tempfile
+from pathlib import Path
 
 from irisaudit.cli import main
 from tests.support.app import App
@@ -22,14 +23,33 @@ CONTEXT.set_forkserver_preload(
 )
 
 
+def fork(arguments, log, prepare=None):
+    """Run a command in this folder and environment, with its output in `log`. The new process first calls `prepare`."""
+    place = str(Path.cwd()), dict(os.environ), str(log)
+    process = CONTEXT.Process(target=_run, args=(list(map(str, arguments)), *place, prepare))
+    process.start()
+    return process
+
+
+def _run(arguments, folder, environment, log, prepare):
+    gc.freeze()
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    output = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_TRUNC)
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(output, stream.fileno())
+    if prepare:
+        prepare()
+    main(arguments)
+
+
 class ForkedApp(App):
     """The same command as App's, without the seconds in which a new Python loads its libraries."""
 
     def launch(self, arguments):
         self.log = tempfile.NamedTemporaryFile()  # noqa: SIM115
-        place = os.getcwd(), dict(os.environ), self.log.name  # noqa: PTH109
-        self.process = CONTEXT.Process(target=_run, args=(["app", *arguments], *place))
-        self.process.start()
+        self.process = fork(["app", *arguments], self.log.name)
 
     @property
     def is_running(self):
@@ -38,13 +58,3 @@ class ForkedApp(App):
     def kill(self):
         self.process.kill()
         self.process.join()
-
-
-def _run(arguments, folder, environment, log):
-    gc.freeze()
-    os.chdir(folder)
-    os.environ.clear()
-    os.environ.update(environment)
-    for stream in (sys.stdout, sys.stderr):
-        os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream.fileno())
-    main(arguments)
