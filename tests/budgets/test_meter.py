@@ -75,6 +75,7 @@ def test_an_attempt_that_cannot_be_stored_ends_the_request(study):
     assert study.items().empty
 
 
+@pytest.mark.kills
 def test_a_killed_run_keeps_its_attempts_and_resumes(study):
     script = f"""
 import os, irisaudit

@@ -53,6 +53,7 @@ def test_the_game_goes_stage_by_stage(study, server):
     assert len(server.batched) <= 7 and len(server.requests) == 3
 
 
+@pytest.mark.kills
 def test_a_killed_command_collects_its_batch_later_and_pays_once(cli, command, study, server):
     server.is_held = True
     process = subprocess.Popen([sys.executable, "-m", "irisaudit", *command], stderr=subprocess.DEVNULL)

@@ -156,6 +156,7 @@ def test_cancel_ends_a_call_that_hangs_and_leaves_its_item_to_do(make_study, mod
     assert len(study.verdicts()) == 1 and study.judge("plain")["success"].tolist() == [True, True]
 
 
+@pytest.mark.kills
 def test_after_kill_9_a_run_resumes_mid_game_without_repeating_saved_calls(make_study, model_server, cli):
     gate = threading.Event()
 

@@ -25,6 +25,7 @@ with Store.open(sys.argv[1]).write() if sys.argv[2] == "irisaudit" else duckdb.c
 """
 
 
+@pytest.mark.kills
 def test_processes_take_turns_and_lose_no_write(make_study):
     study = make_study()
     store = Store.open(study.path)

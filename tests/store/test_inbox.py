@@ -25,6 +25,7 @@ def inbox(store):
     return store.path.with_name("study.duckdb.inbox")
 
 
+@pytest.mark.kills
 def test_the_app_saves_while_another_process_holds_the_study_and_nothing_is_lost_if_both_die(store):
     with App(store.path) as app:
         client = Client(app, "ann", accounts.invite(store, "ann"))
