@@ -916,10 +916,11 @@ class Study:
         question = kind.of({key: value for key, value in given.items() if key not in kind.selects})
         selecting = {key: given[key] for key in kind.selects if given.get(key) is not None}
         view = self._workspace.view(Selection.parse(about=selecting.pop("about", kind.about), **selecting))
+        section = questions.answer(view, question)
         # The look is counted here, so that no surface can show held-out figures and forget it.
         if lineage.note_looks(view, question.scored_judges(view)):
-            view = self._workspace.view(view.selection)
-        return questions.answer(view, question), view.selection
+            section = questions.answer(self._workspace.view(view.selection), question)
+        return section, view.selection
 
     def _answer(self, name: str, selection: Selection | None = None, /, **given: Any) -> Section:
         """Ask, and let the listener hear the answer."""

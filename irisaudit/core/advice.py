@@ -131,6 +131,7 @@ class Option(Enum):
     TOP_K = "top_k", "N", ""
     CONFIDENCE = "confidence", "SCORE", "Least score"
     SHOW = "show", "", "Show again"
+    COMPARE = "compare", "FIELD", "Paired tests between"
     CHOICES = "choices", "VALUE", "", "--set"
     WITH_PROMPTS = "with_prompts", "", "Include the prompts that you wrote or tuned"
 
@@ -146,11 +147,17 @@ class Option(Enum):
         return f"`{self.keyword}`" if self.takes else f"{self.keyword}=True"
 
     def __call__(self, *given: object) -> Setting:
-        """The option set to a value, or to a key and its value. `...` stands for a value that the user chooses."""
+        """The option set to a value, or to a key and its value. `...` stands for a value that the user chooses.
+
+        A list or a dict stands for the option repeated.
+        """
         if not given:
             return Setting(self)
         *key, wanted = given
         value = self.takes if wanted is ... else wanted
+        if isinstance(value, list | dict) and Surface.current() is not Surface.PYTHON:
+            each = (self(*one) for one in (value.items() if isinstance(value, dict) else zip(value)))
+            return Setting((" " if Surface.current() is Surface.TERMINAL else " and ").join(each))
         if Surface.current() is Surface.PYTHON:
             return Setting(f"{self.keyword}={ ({key[0]: value} if key else value)!r}")
         text = "{:g}-{:g}".format(*value) if isinstance(value, tuple) else str(value)

@@ -39,6 +39,7 @@ _FORMS: dict[object, Form] = {
     tuple[int, ...]: Form.WHOLES, Sequence[int]: Form.WHOLES, tuple[float, float]: Form.RANGE,
     Mapping[str, str]: Form.TEXT_BY_NAME,
 }  # fmt: skip
+_WANTED = {Form.NAMES: "names", Form.WHOLES: "a list of whole numbers", Form.VALUE_BY_NAME: "a number for each name"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,11 +58,16 @@ class Parameter:
         """A value from Python in the form that a question keeps, which can be hashed."""
         if self.choices and value not in self.choices:
             raise IrisauditError(f"{self.name} is {listed(self.choices, 'or')}, and not {excerpt(value)}.")
-        if self.form is Form.NAMES:
-            return distinct(value)
-        if value is None or self.form not in (Form.WHOLES, Form.VALUE_BY_NAME):
-            return value
-        return tuple(value.items() if isinstance(value, Mapping) else value)
+        try:
+            if self.form is Form.NAMES:
+                value = distinct(value)
+            elif value is not None and self.form in (Form.WHOLES, Form.VALUE_BY_NAME):
+                value = tuple(value.items() if isinstance(value, Mapping) else value)
+            hash(value)
+        except TypeError:
+            wanted = _WANTED.get(self.form, "one value")
+            raise IrisauditError(f"{self.name} takes {wanted}, and not {excerpt(str(value))}.") from None
+        return value
 
 
 def _declared(name: str, hint: Any, default: Any, **said: Any) -> Parameter:

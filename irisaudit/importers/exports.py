@@ -115,7 +115,7 @@ def rebuild(store: Store, export: Export, options: Options, *, dry_run: bool = F
     if where := export.manifest["options"]["where"]:
         report.warnings.append(
             "The export is of part of a study, and its other items are only places in the population. Filter every "
-            f"question as it did: {' '.join(map(Option.WHERE, where))}"
+            f"question as it did: {Option.WHERE(where)}"
         )
     return report
 

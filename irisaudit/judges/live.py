@@ -288,9 +288,11 @@ def remembered(store: Store, fingerprint: str | None) -> JudgeConfig | None:
 
 
 def by_own_name(store: Store, config: JudgeConfig) -> LiveJudge | None:
-    """The stored judge that `config.method` names, unless that is a preset, or a method that could be set up anew."""
-    if config.preset or not ((stored := raters.find(store, config.method)) and stored.spec):
+    """The stored judge that the user's word names, unless that word could set up another judge now."""
+    if not ((stored := raters.find(store, config.preset or config.method)) and stored.spec):
         return None
+    if config.preset:
+        return _from_preset(store, config, stored)
     given = config.model_dump(exclude_defaults=True, exclude={"method", "base_url"})
     changed = set(given) - set(Endpoint.OF_THE_RUN)
     if config.method in (*registry.METHODS, ensemble.METHOD) and (
@@ -310,6 +312,20 @@ def by_own_name(store: Store, config: JudgeConfig) -> LiveJudge | None:
     )
 
 
+def _with_earlier_defaults(config: JudgeConfig, stored: Rater) -> JudgeConfig:
+    then = editions.outdated(stored.spec or {})
+    return config.model_copy(update={part: values | getattr(config, part) for part, values in then.items()})
+
+
+def _from_preset(store: Store, config: JudgeConfig, stored: Rater) -> LiveJudge | None:
+    """A preset's judge has the preset's name, so that name must go on with it when a release changes a default."""
+    spec = stored.spec or {}
+    if config.name not in (None, stored.name) or config.method != spec["method"] or not editions.outdated(spec):
+        return None
+    found = prepare(store, _with_earlier_defaults(config, stored))
+    return found if found.rater.name == stored.name else None
+
+
 def recall(store: Store, name: str, base_url: tuple[str, ...] = ()) -> LiveJudge:
     """Set up a study's judge again. A study from elsewhere never chooses an address or code to run."""
     rater = raters.judge_named(store, name)
@@ -323,8 +339,7 @@ def recall(store: Store, name: str, base_url: tuple[str, ...] = ()) -> LiveJudge
         "machine, which repeats no call, and then this one."
     )
     if "members" not in rater.spec and (known := remembered(store, rater.fingerprint)):  # members may be renamed
-        then = editions.outdated(rater.spec)
-        config = known.model_copy(update={part: values | getattr(known, part) for part, values in then.items()})
+        config = _with_earlier_defaults(known, rater)
     elif "code" in rater.spec or rater.spec["method"] not in (*registry.METHODS, ensemble.METHOD):
         raise elsewhere
     else:

@@ -90,7 +90,7 @@ def _no_size() -> IrisauditError:
 
 def _recommendation(view: View, named: Sequence[str]) -> list[str]:
     why = None if named else workload.recommendation(view)
-    how = f"Add {Option.PANEL(...)} for each person. It also works on a sample that is being labelled."
+    how = f"Name each person with {Option.PANEL}. It also works on a sample that is being labelled."
     return [why, how] if why else []
 
 

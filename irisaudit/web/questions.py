@@ -73,7 +73,7 @@ def _control(key: str, option: Parameter, offered: Mapping[Any, str] | None, sta
         # Streamlit takes None for no choice, so the empty text stands in for it.
         titles = {"" if one is None else one: title for one, title in offered.items()}
         if not titles:
-            return None
+            return None if option.default is REQUIRED else option.default
         state[key] = value if value in titles else next(iter(titles))
         chosen = st.selectbox(label, list(titles), format_func=titles.__getitem__, **shared)
         return None if chosen == "" else chosen

@@ -142,8 +142,11 @@ def test_every_question_gives_the_same_rows_on_all_four_surfaces(tmp_path, cli, 
             page.get_by_role("tab", name=tab).click()
         settle(page)
         on_page = figures(downloaded(page, page.locator(f".st-key-download-{table} button:visible")))
-        in_export = figures((folder / f"numbers/{table}.csv").read_bytes())
         own = figures(rows.as_csv(rows.unrounded(next(one for one in section.tables if one.name == table))))
+        if name == "confirm":  # nobody has labelled the flips, so a paper has nothing to say of them
+            assert on_page == own and not (folder / f"numbers/{table}.csv").exists()
+            continue
+        in_export = figures((folder / f"numbers/{table}.csv").read_bytes())
         assert own <= in_python and own <= in_export, name
         # The Stress page shows every judge, and the Budget page the budgets at which the ranking changes.
         assert on_page == own or (name in ("stress", "budget") and own & on_page and on_page <= in_export), name

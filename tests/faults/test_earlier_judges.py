@@ -60,6 +60,9 @@ def test_an_old_command_stops_before_it_pays_for_a_new_judge_and_names_both_choi
     assert "1 of 1 done" in cli("judge", study.path, "plain", f"--base-url={server.url}").out
     assert "Long ago" in json.dumps(server.requests[-1])
     assert "today: " in cli(*old, "--name=today", "--dry-run").out
+    preset = {"method": "plain", "model": "m", "base_url": server.url, "settings": spec["settings"]}
+    (study.path.parent / "presets.json").write_text(json.dumps({"judges": {"plain": preset}}))
+    assert "plain: 0 responses" in cli("judge", study.path, "plain", "--config=presets.json", "--dry-run").out
 
 
 def test_the_migration_spells_out_a_setting_that_a_release_added(old_study, cli):

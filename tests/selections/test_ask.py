@@ -31,6 +31,8 @@ def test_a_question_only_reads(demo, name, monkeypatch):
         ("compare", {"by": "attack", "field": "attack"}, "no option 'by'"),
         ("compare", {}, "needs its option field"),
         ("compare", {"field": "attack", "on": "joy"}, "on is asr, ur, .* and not 'joy'"),
+        ("check", {"judge": "eager", "min": 0.7}, "min takes a number for each name"),
+        ("check", {"judge": "eager", "min": {"kappa": [0.7]}}, "min takes a number for each name"),
         ("rate", {"table": True}, "needs two fields"),
         ("tradeoff", {}, "No judge has been tested"),
     ],
@@ -74,6 +76,9 @@ def test_every_question_that_scores_a_tuned_judge_counts_one_look(sampled, tmp_p
     study = Study(sampled.backup(tmp_path / "copy.duckdb"))
     study.improve("eager", name="both", combine="graded")
     study.ask("rate")
+    assert study.ask("audit", brief=True).finding
+    with pytest.raises(IrisauditError):
+        study.check("both", min={"kapa": 0.5})
     assert not lineage.looks(Store.open(study.path))
     for _ in range(2):
         study.ask(name, **options)

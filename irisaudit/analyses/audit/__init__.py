@@ -64,15 +64,18 @@ class Audit(Question):
 
     paper_options = ()
     ceiling: bool = option(False, "Set each judge beside each annotator instead.")
+    brief: bool = option(False, "Give only the finding, which shows no figure of a judge on labels that tuned it.")
 
     def analyse(self, view: View) -> Section:
-        return ceiling.analyse(view) if self.ceiling else _analyse(view)
+        section = ceiling.analyse(view) if self.ceiling else _analyse(view)
+        return replace(section, rows=(), parts=()) if self.brief else section
 
     def for_paper(self, view: View) -> Section | None:
         return _for_paper(view)
 
     def scored_judges(self, view: View) -> Iterable[str]:
-        return [judge.name for judge in view.judges]
+        is_kept_back = self.brief and not self.ceiling
+        return [judge.name for judge in view.judges if not (is_kept_back and lineage.warnings(view, [judge]))]
 
 
 @kept()

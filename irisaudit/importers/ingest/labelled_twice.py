@@ -49,7 +49,7 @@ class LabelledTwice:
                 lines.setdefault(f"{table.file.name}, {table.unit}", []).append(str(number))
         where = "; ".join(f"{file} {some(list(dict.fromkeys(numbers)))}" for file, numbers in lines.items())
         copies = (
-            f" If each file is one person's, give {Option.MAP('rater', 'path.name')} {Option.MAP('label', ...)} in "
+            f" If each file is one person's, give {Option.MAP({'rater': 'path.name', 'label': 'COLUMN'})} in "
             f"place of {Option.HUMAN}."
         )
         return IrisauditError(

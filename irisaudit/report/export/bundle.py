@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from irisaudit.analyses import compare as comparing
 from irisaudit.analyses import registry
 from irisaudit.analyses.compare import JUDGES
-from irisaudit.core.advice import Command, Surface
+from irisaudit.core.advice import Command, Option, Surface
 from irisaudit.core.errors import IrisauditError, alternatives, excerpt
 from irisaudit.core.parameters import REQUIRED, Parameter
 from irisaudit.core.reports import Report
@@ -155,6 +155,8 @@ def _check(view: View, asked: _Asked) -> None:
         if key not in offered:
             raise IrisauditError(f"An export has no choice {excerpt(key)}. {alternatives(key, list(offered))}")
         offered[key].checked(value)
+    if asked.options("compare") and not compare:
+        raise IrisauditError(f"These choices are for a comparison. Say what to compare with {Option.COMPARE(...)}.")
     if judge := asked.choices.get("compare.judge"):
         view.judge(judge)
     if not view.judges and not reference.offers(view):

@@ -5,6 +5,7 @@ from typing import Any
 import streamlit as st
 
 from irisaudit.analyses import registry
+from irisaudit.core.advice import Option
 from irisaudit.core.selection import Selection
 from irisaudit.services import Services
 from irisaudit.web import questions
@@ -14,7 +15,7 @@ def choose(services: Services, selection: Selection) -> tuple[list[str], dict[st
     """The fields to compare, and the options that differ from their defaults."""
     fields = list(services.contents.offers("compare", selection, "field", {}) or ())
     seen = [field for field in fields if field == questions.chosen_for("compare").get("field")]
-    compared = st.multiselect("Paired tests between", fields, seen, placeholder="None", width=420)
+    compared = st.multiselect(Option.COMPARE.label, fields, seen, placeholder="None", width=420)
     offered = services.exports.choices()
     choices: dict[str, Any] = {}
     for name in registry.QUESTIONS:

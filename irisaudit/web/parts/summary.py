@@ -17,7 +17,7 @@ def findings(services: Services) -> None:
     wanted = ["rate", "audit"] if offers and has_judge else ["rate"] if offers or has_judge else []
     for column, name in zip(st.columns(len(wanted)) if wanted else (), wanted, strict=True):
         with column, ui.errors_shown(), st.spinner("Computing"):
-            section = services.study.ask(name, **labels)
+            section = services.study.ask(name, **labels, **{"brief": True} if name == "audit" else {})
             with sections.finding(section, height="stretch"):
                 _links(services, name)
 
