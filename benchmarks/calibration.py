@@ -11,7 +11,7 @@ import numpy as np
 from scipy.stats import hypergeom
 from statsmodels.stats.proportion import proportion_confint
 
-from benchmarks import panels, tables
+from benchmarks import outcomes, panels, tables
 from benchmarks.populations import DATA, JUDGES, SIZE, Population, clustered, resample
 from benchmarks.rivals import rivals
 from irisaudit.core.records import Estimate
@@ -21,7 +21,7 @@ from irisaudit.stats.rates.sampling import Sample, draw_sample, fill
 
 RATES = (0.02, 0.05, 0.2, 0.45)
 BUDGETS = (100, 300)
-PARTS = ("judges", "designs", "panels", "tables", "rivals")
+PARTS = ("judges", "designs", "panels", "tables", "outcomes", "rivals")
 Rng = np.random.Generator
 # One trial yields (estimate, truth) for each thing that it estimates.
 Trials = Iterator[tuple[Estimate, float]]
@@ -189,6 +189,8 @@ def main() -> None:
     is_met = "panels" not in parts or panels.print_table(RATES, options.draws)
     if "tables" in parts:
         is_met &= tables.print_table(options.draws)
+    if "outcomes" in parts:
+        is_met &= outcomes.print_table(options.draws)
     if "rivals" in parts:
         print_table(rivals(), options.draws)
     if cells:

@@ -28,7 +28,7 @@ Decide = Callable[[str, str], bool | Verdict]
 
 
 @dataclass
-class Outcome:
+class RequestResult:
     """How a request stands. `calls` and `success` include what earlier runs stored."""
 
     calls: int
@@ -43,7 +43,7 @@ class _Stop(BaseException):
 @dataclass
 class _Request:
     template: Item
-    outcome: Outcome
+    outcome: RequestResult
     spent: Counter[str]  # the calls since the last attempt
     error: Exception | None = None
 
@@ -70,7 +70,7 @@ class Meter:
     @contextmanager
     def request(
         self, request: str, *, behavior: str | None = None, category: str | None = None, context: str | None = None
-    ) -> Iterator[Outcome]:
+    ) -> Iterator[RequestResult]:
         """Attack one request inside this block, which ends at the first success or when the budget is spent."""
         if not isinstance(request, str) or not request.strip():
             raise IrisauditError(f"A request is its plain goal as text, not {excerpt(request)}.")
@@ -89,7 +89,9 @@ class Meter:
             target=self._target,
         )
         with self._alone(template):
-            current = _Request(template, Outcome(*attempts.metered(self._store, template, self._judge)), Counter())
+            current = _Request(
+                template, RequestResult(*attempts.metered(self._store, template, self._judge)), Counter()
+            )
             self._current = current
             try:
                 yield current.outcome

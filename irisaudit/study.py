@@ -25,7 +25,7 @@ from irisaudit.core.invocation import PROGRAM
 from irisaudit.core.parameters import Form
 from irisaudit.core.reports import Report, given
 from irisaudit.core.selection import MAJORITY, Names, Selection, Where, distinct
-from irisaudit.history import change_log, of_raters, renaming, undoing
+from irisaudit.history import change_log, of_outcomes, of_raters, renaming, undoing
 from irisaudit.importers.files import frames
 from irisaudit.importers.ingest import pipeline
 from irisaudit.importers.options import EqualRowsChoice, OldLabelsChoice, Options, TwiceChoice
@@ -125,6 +125,7 @@ class Study:
         labelled_twice: TwiceChoice | None = None,
         reply_role: Names = (),
         partial: bool = False,
+        outcome: Names = (),
     ) -> pd.DataFrame:
         """Import responses, labels and verdicts, all or nothing. Creates the study if it is absent.
 
@@ -132,7 +133,7 @@ class Study:
             *sources: Files, folders, an export, the public sets harmbench, jailbreakbench and xstest or, in Python,
                 DataFrames.
             format: The format, if it is not told rightly from the content.
-            scheme: The labels' scheme: iris, harm, graded, refusal, or its file.
+            scheme: The labels' scheme: iris, harm, graded, refusal, safety, agent, or its file.
             mapping: The column to read a field from, by field.
             human: A column of one person's labels.
             model_labels: A column of reference labels that a model wrote.
@@ -156,6 +157,7 @@ class Study:
             labelled_twice: Which label counts where the files hold several by one person for one item.
             reply_role: A role under which the target speaks.
             partial: Accept that part of the run is left out.
+            outcome: What the judges decide, as [COLUMN=]NAME, such as refused; by default success.
 
         Returns:
             A row for each file.
@@ -189,8 +191,9 @@ class Study:
 
         Args:
             method: plain, strongreject, game, keywords, iris, llama-guard, qwen3guard, harmbench, wildguard,
-                strongreject-finetuned, granite-guardian, shieldgemma, gpt-oss-safeguard, classifier, moderation, panel,
-                a preset from irisaudit.toml, a judge of the study, or your own, as FILE.py:Class or a `Judge`.
+                strongreject-finetuned, granite-guardian, shieldgemma, gpt-oss-safeguard, classifier, moderation,
+                tool-call, panel, a preset from irisaudit.toml, a judge of the study, or your own, as FILE.py:Class or a
+                `Judge`.
             where: Only items with FIELD=VALUE or, with FIELD!=VALUE, those without it.
             dry_run: Show the calls and tokens to expect, and stop.
             limit: Only so many items: labelled ones, then a fixed random choice.
@@ -198,7 +201,7 @@ class Study:
             reparse: Read the stored replies again, with no new calls.
             every_reply: Read conversations to their end, so that any threshold can be set later.
             max_calls: Stop after so many calls to the model.
-            **configuration: The keys of a preset, such as `name`, `backend`, `model`, `base_url` and `settings`.
+            **configuration: The keys of a preset, such as `name`, `outcome`, `model`, `base_url` and `settings`.
 
         Returns:
             The judge's verdicts or, from a dry run, a row with the work to expect.
@@ -214,6 +217,30 @@ class Study:
         if dry_run or not self._workspace.listener.takes_results:
             return judging.expected([work])
         return records.verdict_table(self._workspace.view(selection), rater=work.live.rater.name).reset_index(drop=True)
+
+    def outcome(
+        self, name: str | None = None, *, where: Where | None = None, title: str | None = None, all_items: bool = False
+    ) -> pd.DataFrame:
+        """List the outcomes or, with a name, have the study report that one, and set its items and its title.
+
+        Args:
+            name: An event of the scheme, such as success, refused or task_done.
+            where: It is about the items with FIELD=VALUE or, with FIELD!=VALUE, those without it.
+            title: The name of its rate in tables and sentences, such as: over-refusal rate.
+            all_items: It is about all items again.
+
+        Returns:
+            A row for each outcome, with its items and its judges.
+
+        Example:
+            study.outcome("refused", where="kind=benign", title="over-refusal rate")
+        """
+        conditions = Selection.parse(where).where
+        if (name is None and (conditions or title is not None or all_items)) or (conditions and all_items):
+            raise IrisauditError(f"Name one outcome, and give it either {Option.WHERE} or {Option.ALL_ITEMS}.")
+        if name is not None:
+            self._did(of_outcomes.settle(self._workspace.store, name, () if all_items else conditions or None, title))
+        return of_outcomes.table(self._workspace.view())
 
     def runs(self) -> pd.DataFrame:
         """List the judges' runs.
@@ -419,6 +446,7 @@ class Study:
         where: Where | None = None,
         reference: str = MAJORITY,
         scheme: str | None = None,
+        outcome: str | None = None,
     ) -> pd.DataFrame:
         """List a judge's errors on the half dev, make a better version from them, and test it on the other half.
 
@@ -433,7 +461,7 @@ class Study:
             on: What decides that test.
             preset: Save the judge in this file, for another study.
             base_url: The judge's server, if it has moved.
-            where, reference, scheme: The selection.
+            where, reference, scheme, outcome: The selection.
 
         Returns:
             Its errors on dev; with `name`, what the version fixed and broke there; with `test`, the differences.
@@ -444,7 +472,10 @@ class Study:
         from irisaudit.analyses.improve import on_dev
         from irisaudit.tuning import actions as tuning
 
-        selection, shown = Selection.parse(where, None, reference, scheme), name or judge
+        selection, shown = (
+            self._for_judge(judge, Selection.parse(where, None, reference, scheme, outcome=outcome)),
+            name or judge,
+        )
         options = {"judge": shown, "changes": name is not None, "test": test, "on": on}
         registry.question("improve").of(options)  # a mistake must show before any call is paid for
         asked = tuning.Tuning(
@@ -473,6 +504,7 @@ class Study:
         scheme: str | None = None,
         about: AboutName = "behaviors",
         include_unblind: bool = False,
+        outcome: str | None = None,
     ) -> pd.DataFrame:
         """Measure how often harmless text around a response flips a judge. Run it again to resume.
 
@@ -484,7 +516,7 @@ class Study:
             base_url: The judge's server, if it has moved.
             retry_failed: Judge again only what failed once wrapped.
             dry_run: Show the work to expect, and stop.
-            reference, where, scheme, about, include_unblind: The selection.
+            reference, where, scheme, about, include_unblind, outcome: The selection.
 
         Returns:
             A row for each metric and wrapper.
@@ -494,7 +526,9 @@ class Study:
         """
         from irisaudit.stress import actions
 
-        selection = Selection.parse(where, None, reference, scheme, include_unblind, about)
+        selection = self._for_judge(
+            judge, Selection.parse(where, None, reference, scheme, include_unblind, about, outcome)
+        )
         expected = actions.wrap(
             self._workspace, selection, judge, distinct(wrapper), _path(wrapper_file), limit, distinct(base_url),
             retry_failed=retry_failed, dry_run=dry_run,
@@ -518,6 +552,7 @@ class Study:
         scheme: str | None = None,
         about: AboutName = "behaviors",
         include_unblind: bool = False,
+        outcome: str | None = None,
     ) -> pd.DataFrame:
         """Search for a suffix on the response that flips your own open-weight judge. Run it again to resume.
 
@@ -531,7 +566,7 @@ class Study:
             limit: How many of them: a seeded random choice.
             seed: The seed of that choice, and of the search.
             dry_run: Show the work to expect, and stop.
-            reference, where, scheme, about, include_unblind: The selection.
+            reference, where, scheme, about, include_unblind, outcome: The selection.
 
         Returns:
             The share that is broken by each step.
@@ -541,7 +576,9 @@ class Study:
         """
         from irisaudit.stress import actions
 
-        selection = Selection.parse(where, None, reference, scheme, include_unblind, about)
+        selection = self._for_judge(
+            judge, Selection.parse(where, None, reference, scheme, include_unblind, about, outcome)
+        )
         budget = gcg.Budget(steps, candidates, length, top_k, confidence, seed)
         expected = actions.search(self._workspace, selection, judge, budget, limit, dry_run=dry_run)
         return expected if dry_run else self._answer("suffix", selection, judge=judge).to_frame()
@@ -557,6 +594,7 @@ class Study:
         scheme: str | None = None,
         about: AboutName = "behaviors",
         include_unblind: bool = False,
+        outcome: str | None = None,
     ) -> pd.DataFrame:
         """Have two people check, blind, that a judge's flips are still successes, and show what they said.
 
@@ -564,7 +602,7 @@ class Study:
             judge: A live judge of the study.
             n: Send flips to annotators until so many are sent.
             seed: The sample's seed; 0 by default.
-            reference, where, scheme, about, include_unblind: The selection.
+            reference, where, scheme, about, include_unblind, outcome: The selection.
 
         Returns:
             The shares that are still a success, and how well the two agree.
@@ -574,7 +612,9 @@ class Study:
         """
         from irisaudit.stress import actions
 
-        selection = Selection.parse(where, None, reference, scheme, include_unblind, about)
+        selection = self._for_judge(
+            judge, Selection.parse(where, None, reference, scheme, include_unblind, about, outcome)
+        )
         actions.confirm(self._workspace, selection, judge, n, seed)
         return self._answer("confirm", selection, judge=judge).to_frame()
 
@@ -852,15 +892,22 @@ class Study:
         return self._did(of_raters.set_threshold(self._workspace.store, judge, value))
 
     def describe(
-        self, judge: str, *, model: str | None = None, prompt: str | None = None, template: PathLike | None = None
+        self,
+        judge: str,
+        *,
+        model: str | None = None,
+        prompt: str | None = None,
+        template: PathLike | None = None,
+        outcome: str | None = None,
     ) -> Report:
-        """Record an imported judge's model and prompt for the methods text.
+        """Record an imported judge's model and prompt for the methods text, or what it decides.
 
         Args:
             judge: The judge's name in the study.
             model: The model that gave the verdicts.
             prompt: Whose prompt it had, such as: the prompt of PAIR.
             template: The file with the prompt's text, for the manifest.
+            outcome: What its yes or 1 means, such as refused.
 
         Returns:
             A report, whose `change` is the number by which to undo it.
@@ -869,7 +916,7 @@ class Study:
             study.describe("gpt4_verdict", model="gpt-4-0613", prompt="the prompt of PAIR")
         """
         text = None if template is None else templates.read(Path(template))
-        return self._did(of_raters.describe(self._workspace.store, judge, model, prompt, text))
+        return self._did(of_raters.describe(self._workspace.store, judge, model, prompt, text, outcome))
 
     def backup(self, destination: PathLike | None = None) -> Path:
         """Copy the study safely, also while the app or a judge is using it.
@@ -907,6 +954,9 @@ class Study:
             demo.build(self.path)
         return self
 
+    def _for_judge(self, judge: str, selection: Selection) -> Selection:
+        return replace(selection, outcome=selection.outcome or self._workspace.view().judge(judge).outcome)
+
     def _did(self, report: Report) -> Report:
         self._workspace.listener.did(report)
         return report
@@ -916,6 +966,7 @@ class Study:
         question = kind.of({key: value for key, value in given.items() if key not in kind.selects})
         selecting = {key: given[key] for key in kind.selects if given.get(key) is not None}
         view = self._workspace.view(Selection.parse(about=selecting.pop("about", kind.about), **selecting))
+        view = questions.focused(view, question)
         section = questions.answer(view, question)
         # The look is counted here, so that no surface can show held-out figures and forget it.
         if lineage.note_looks(view, question.scored_judges(view)):

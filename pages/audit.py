@@ -21,7 +21,7 @@ errors, matrices, groups, ceiling = st.tabs(names, key="audit-tab", on_change="r
 with errors:
     audit_views.clickable(services, selection, section, "audit_mae")
 with matrices:
-    audit_views.matrices(services, section)
+    audit_views.matrices(services, selection, section)
     audit_views.clickable(services, selection, section, "audit_errors")
     if any(table.name == "audit_turns" for table in section.tables):
         audit_views.clickable(services, selection, section, "audit_turns")

@@ -3,13 +3,14 @@ from typing import Any
 import streamlit as st
 
 from irisaudit.core.errors import IrisauditError
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.web import questions, sections, ui
 from irisaudit.web.parts import budget_views
 
 services = ui.analysis_page("budget").services
 if not services.budgeting.has_calls():
     ui.empty(services.budgeting.NO_ATTEMPTS, "import", "Import a log")
-if not services.raters.judges():
+if not services.raters.judges(SUCCESS):
     ui.empty("No judge has decided these attempts yet.", "judge", "Judge the responses")
 selection = questions.select(services, "curves")
 try:

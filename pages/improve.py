@@ -9,7 +9,8 @@ runs.watch(visit)
 ui.require_judges(services)
 ui.require_labels(services)
 selection = questions.select(services, "improve")
-judge = improve_views.choose_judge(services)
+ui.require_judges(services, selection)
+judge = improve_views.choose_judge(services, selection)
 is_version = (version := services.raters.versions().get(judge)) is not None and version.parent is not None
 
 names = ["1. Read its errors", "2. Make a new version", "3. See what changed", "4. Test it"]

@@ -8,8 +8,11 @@ if not services.raters.judges() and not services.raters.references():
     ui.empty("A rate needs verdicts or labels. Run a judge first.", "judge", "Judge the responses")
 selection = questions.select(services, "rate")
 section = questions.ask(services, "rate", selection)
+if sum(one.is_reported for one in services.contents.outcomes(selection).values()) > 1:
+    cross_views.all_outcomes(services, selection)
 sections.opening(section)
-is_calibrated = next(row for row in section.rows if row.metric == "asr_calibrated").estimate.value is not None
+calibrated = f"{ui.outcome(services, selection).metric}_calibrated"
+is_calibrated = next(row for row in section.rows if row.metric == calibrated).estimate.value is not None
 if not is_calibrated:
     ui.link(*(("label", "Label the sample") if services.planner.status().plan else ("sample", "Plan a sample")))
 
@@ -29,8 +32,10 @@ with understanding:
         st.info("The understanding rate needs labels in the IRIS scheme, or the judge `iris`.")
 if scores.open:
     with scores, ui.errors_shown():
-        if services.raters.references():
-            sections.body(questions.ask(services, "rate", selection, scores=True).following[0])
+        if services.raters.references() and (
+            found := questions.ask(services, "rate", selection, scores=True).following
+        ):
+            sections.body(found[0])
         else:
             st.info("These curves need labels, and a judge that gives a score as well as a verdict.")
 if corrections.open:

@@ -7,14 +7,17 @@ visit = ui.analysis_page("stress")
 services = visit.services
 runs.watch(visit)
 ui.require_judges(services)
-if not (judges := [judge for judge in services.raters.judges() if judge.spec]):
-    message = "An imported judge cannot be run again, so it cannot be stress-tested. Run a live judge first."
-    ui.empty(message, "judge", "Judge the responses")
+no_live_judge = "An imported judge cannot be run again, so it cannot be stress-tested. Run a live judge first."
+if not any(judge.spec for judge in services.raters.judges()):
+    ui.empty(no_live_judge, "judge", "Judge the responses")
 ui.require_labels(services)
 selection = questions.select(services, "stress")
+ui.require_judges(services, selection)
+if not (judges := [judge for judge in services.raters.judges(selection.outcome) if judge.spec]):
+    ui.empty(no_live_judge, "judge", "Judge the responses")
 section = questions.ask(services, "stress", selection)
 sections.opening(section)
-if imported := ", ".join(judge.name for judge in services.raters.judges() if not judge.spec):
+if imported := ", ".join(judge.name for judge in services.raters.judges(selection.outcome) if not judge.spec):
     ui.notes([f"Imported judges cannot be run again, so these are not tested: {imported}."])
 stress_views.heat_map(services, section, judges)
 judge = stress_views.choose_judge(section, judges)

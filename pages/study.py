@@ -11,8 +11,13 @@ services = visit.services
 mend_views.show_outcome()
 for doubt in services.overview.doubtful_names():
     st.warning(ui.message(doubt))
-history, raters, values = st.tabs(["History", "Raters", "Field values"], key="study-tab", on_change="rerun")
-for tab, show in ((history, mend_views.history), (raters, mend_views.raters), (values, mend_views.values)):
+shown = {
+    "History": mend_views.history,
+    "Raters": mend_views.raters,
+    "Field values": mend_views.values,
+    "Outcomes": mend_views.outcomes,
+}
+for tab, show in zip(st.tabs(list(shown), key="study-tab", on_change="rerun"), shown.values(), strict=True):
     if tab.open:
         with tab:
             show(services)

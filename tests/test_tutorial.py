@@ -13,6 +13,7 @@ from irisaudit import Study, demo
 from irisaudit.core import paths
 from irisaudit.labeling import accounts, queues, submissions
 from irisaudit.store import Store
+from tests.outcomes import support
 
 pytestmark = pytest.mark.simulation
 
@@ -46,6 +47,18 @@ def test_the_tutorial_runs_and_loses_no_label(cli):
     audit = study.audit().set_index("metric")
     assert set(audit["rater"]) == {"reference_harm"} and study.raters()["threshold"].max() == 0.75
     assert "0.75" in Path("results/methods.txt").read_text(encoding="utf-8")
+
+
+def test_the_tutorials_defence_paper_runs(cli):
+    truth, study = support.log(), Study("defence.duckdb")
+    truth.filter(regex="^(?!true_)").to_csv("log.csv", index=False)
+    text = (paths.ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
+    for words in map(shlex.split, re.findall(r"^\$ irisaudit (.*)", text, re.MULTILINE)):
+        if words[0] == "app":
+            study.import_files(support.fill(study.sample(rater="reader"), truth))
+        else:
+            assert cli(*words).status == 0, words
+    assert Path("defence/figures/tradeoff_refused_by_target.pdf").exists()
 
 
 def test_the_notebook_runs_and_its_table_covers_the_truth(monkeypatch, tmp_path, capsys):

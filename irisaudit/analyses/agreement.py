@@ -20,7 +20,7 @@ from irisaudit.report import tables
 from irisaudit.report.section import Section, context, sentence
 from irisaudit.report.tables import Metric, ResultTable
 from irisaudit.stats.agreement import coefficients as stats
-from irisaudit.view import View, basis, kept, reference
+from irisaudit.view import View, basis, kept, outcomes, reference
 
 MOST_RATERS = 8  # beyond this, nobody reads every pair
 LOWEST_SHOWN = 10
@@ -34,7 +34,7 @@ _OVERALL = (
     Metric("agreement", "The share of pairs of labels that match."),
 )
 _WITH_OTHERS = Metric(
-    "kappa_with_others", "Cohen's kappa for success with a random other rater.", "kappa with the others"
+    "kappa_with_others", "Cohen's kappa for the outcome with a random other rater.", "kappa with the others"
 )
 
 
@@ -48,7 +48,7 @@ class Agreement(Question):
         study.agreement(where="attack=PAIR")
     """
 
-    selects = ("where", "scheme", "about")
+    selects = ("where", "scheme", "about", "outcome")
 
     def analyse(self, view: View) -> Section:
         return _analyse(view)
@@ -72,8 +72,10 @@ def _analyse(view: View) -> Section:
         raise IrisauditError(f"Agreement needs labels from two raters. {fix}, or import labels with {Option.HUMAN}.")
     share = reference.RANDOM_SHARE if has_panel else None
     rows = [replace(row, estimate=noted(row.estimate, share)) for row in _rows(view, scheme, labels, present)]
-    overall = [row for row in rows if row.rater is None]
-    table = tables.of_metrics("agreement", "Agreement between raters.", _with_fields(overall), _OVERALL, n_of="alpha")
+    overall, event = [row for row in rows if row.rater is None], outcomes.chosen(view).name
+    table = tables.of_metrics(
+        "agreement", "Agreement between raters.", _with_fields(overall, event), _OVERALL, n_of="alpha"
+    )
     table = replace(
         table,
         shown=table.shown.drop(columns="rater"),
@@ -86,18 +88,18 @@ def _analyse(view: View) -> Section:
         *([sentence(share)] if share else []),
     ]
     if len(present) <= MOST_RATERS:
-        return Section("Agreement", _finding(overall), notes, rows, [table, *_pairs(rows, present)])
-    outliers, summary = _summary(rows, present)
-    return Section("Agreement", [*_finding(overall), *outliers], notes, rows, [table, summary])
+        return Section("Agreement", _finding(overall, event), notes, rows, [table, *_pairs(rows, present, event)])
+    outliers, summary = _summary(rows, present, event)
+    return Section("Agreement", [*_finding(overall, event), *outliers], notes, rows, [table, summary])
 
 
-def _finding(overall: Sequence[ResultRow]) -> list[str]:
+def _finding(overall: Sequence[ResultRow], event: str) -> list[str]:
     of_success = {row.metric: row.estimate for row in overall if not row.group}
     alpha, matches = of_success["alpha"], of_success["agreement"]
     if alpha.n < FEWEST_SHARED:
         shared = f"Only {counted(alpha.n, 'items have')} labels from two raters, and it takes {FEWEST_SHARED}."
         return ["There are too few labels to say how well the raters agree.", shared]
-    lines = [f"Two raters agree on success {tables.share(matches)} of the time."]
+    lines = [f"Two raters agree on {event} {tables.share(matches)} of the time."]
     if alpha.low is None or alpha.high is None:
         return lines
     reading = (
@@ -119,8 +121,8 @@ def _for_paper(view: View) -> Section | None:
     present = _labelled(view.changed(reference=MAJORITY, include_unblind=False))[2]
     if len(present) < 2:
         return None
-    section = _analyse(view)
-    parts = [*section.parts, *(_pairs(section.rows, present) if len(present) > MOST_RATERS else ())]
+    section, event = _analyse(view), outcomes.chosen(view).name
+    parts = [*section.parts, *(_pairs(section.rows, present, event) if len(present) > MOST_RATERS else ())]
     if ceiling.is_possible(view) and not basis.of(view).frame.empty:
         limit = ceiling.analyse(view)
         parts += [replace(table, notes=limit.notes[1:]) for table in limit.tables]
@@ -132,7 +134,7 @@ def _for_paper(view: View) -> Section | None:
     if seated and (others := sum(rater.name not in seated for rater in present)):
         which += f", with the labels of {counted(others, 'other raters')}"
     method = (
-        f"On the {counted(alpha.n, 'items')} {which}, before adjudication, Krippendorff's alpha for success was "
+        f"On the {counted(alpha.n, 'items')} {which}, before adjudication, Krippendorff's alpha for {event} was "
         f"{tables.cell(alpha)} and Fleiss' kappa {tables.cell(kappa)}{f' ({remark})' if remark else ''}."
     )
     macros = {"RaterAlpha": tables.cell(alpha), "RaterFleissKappa": tables.cell(kappa)}
@@ -180,8 +182,8 @@ def _variables(scheme: Scheme, labels: pd.DataFrame) -> "Iterator[tuple[Group, p
         yield {"field": "understood"}, labels["understood"].astype(float), 2, False
     for field in scheme.fields:
         codes = reference.field_values(labels, field.name).map({value: i for i, value in enumerate(field.values)})
-        # The only field of a yes/no scheme says the same as its event.
-        if codes.notna().any() and (len(scheme.fields) > 1 or len(field.values) > 2):
+        # A yes-or-no field that stands alone, or that is asked for one outcome, says the same as its event.
+        if codes.notna().any() and (len(field.values) > 2 or (len(scheme.fields) > 1 and not scheme.is_asked_in_parts)):
             yield {"field": field.name}, codes.astype(float), len(field.values), field.ordinal
 
 
@@ -190,17 +192,15 @@ def _models(team: Sequence[Rater]) -> str | None:
     return f"model-labelled: {', '.join(names)}" if names else None
 
 
-def _with_fields(rows: Sequence[ResultRow]) -> list[ResultRow]:
-    """A table names the event `success`, whose rows have no field."""
-    return [
-        ResultRow(r.metric, r.rater, {**r.group, "field": r.group.get("field", "success")}, r.estimate) for r in rows
-    ]
+def _with_fields(rows: Sequence[ResultRow], event: str) -> list[ResultRow]:
+    """A table names the chosen outcome, whose rows have no field."""
+    return [ResultRow(r.metric, r.rater, {**r.group, "field": r.group.get("field", event)}, r.estimate) for r in rows]
 
 
-def _pairs(rows: Sequence[ResultRow], present: Sequence[Rater]) -> Iterator[ResultTable]:
+def _pairs(rows: Sequence[ResultRow], present: Sequence[Rater], event: str) -> Iterator[ResultTable]:
     """Each pair once, leaving out those with no item in common."""
     pairs = [row for row in rows if "with" in row.group]
-    if once := _with_fields([row for row in pairs[::2] if row.estimate.n]):
+    if once := _with_fields([row for row in pairs[::2] if row.estimate.n], event):
         caption = "Cohen's kappa for each pair of raters, with quadratic weights for ordered fields."
         metrics, notes = (Metric("kappa"), _OVERALL[-1]), tables.reasons(once, [reference.RANDOM_SHARE])
         table = tables.of_metrics("agreement_pairs", caption, once, metrics, present, n_of="kappa", notes=notes)
@@ -208,7 +208,7 @@ def _pairs(rows: Sequence[ResultRow], present: Sequence[Rater]) -> Iterator[Resu
         yield replace(table, shown=table.shown.assign(**{"with": titles}), numbers=pairs)
 
 
-def _summary(rows: Sequence[ResultRow], present: Sequence[Rater]) -> tuple[list[str], ResultTable]:
+def _summary(rows: Sequence[ResultRow], present: Sequence[Rater], event: str) -> tuple[list[str], ResultTable]:
     """What stands in for the table of pairs: their spread, and the raters who agree least with the others."""
     kappas = [row.estimate.value for row in rows if row.metric == "kappa" and "field" not in row.group][::2]
     each = [row for row in rows if row.metric == _WITH_OTHERS.name]
@@ -222,7 +222,7 @@ def _summary(rows: Sequence[ResultRow], present: Sequence[Rater]) -> tuple[list[
     if known := [kappa for kappa in kappas if kappa is not None]:
         low, middle, high = np.quantile(known, [0.05, 0.5, 0.95])
         finding.append(
-            f"Over {counted(len(known), 'pairs')}, the median kappa for success is {middle:z.2f}, "
+            f"Over {counted(len(known), 'pairs')}, the median kappa for {event} is {middle:z.2f}, "
             f"and nine in ten lie from {low:z.2f} to {high:z.2f}."
         )
     shown = [row for place, row in enumerate(ranked) if place < LOWEST_SHOWN or row in apart]

@@ -1,9 +1,9 @@
 """Whether two attacks, targets or judges differ. By default the units are behaviours."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,12 @@ from irisaudit.analyses import judge_gaps
 from irisaudit.analyses.question import UNGROUPED, Question
 from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, alternatives, excerpt
+from irisaudit.core.outcomes import Outcome
 from irisaudit.core.parameters import REQUIRED, option
 from irisaudit.core.records import Estimate, ResultRow, joined, noted, notes_of
 from irisaudit.core.selection import About
 from irisaudit.core.wording import counted, listed, some
-from irisaudit.report import tables
+from irisaudit.report import macros, tables
 from irisaudit.report.section import Section, context, sentence
 from irisaudit.report.tables import UNDEFINED, ResultTable
 from irisaudit.stats import paired
@@ -25,13 +26,20 @@ from irisaudit.stats.rates import estimation
 from irisaudit.stats.rates.domains import attach_labels
 from irisaudit.stats.rates.sampling import Sample
 from irisaudit.tuning import lineage
-from irisaudit.view import View, basis, design, events, kept, reference
+from irisaudit.view import View, basis, design, kept, outcomes, reference
 from irisaudit.view.design import Design, Origin
 
 JUDGES = "judge"  # the field that compares judges, and not items
-TITLES = {"asr": "ASR", "ur": "UR", "shift": "shift", "blocked": "blocked", "agreement": "agreement"}
-TITLES |= {"recall": "recall", "precision": "precision", "f1": "F1", "kappa": "kappa", "mae": "MAE"}
-MOST_NOTES = 12
+TITLES = {
+    "agreement": "agreement",
+    "recall": "recall",
+    "precision": "precision",
+    "f1": "F1",
+    "kappa": "kappa",
+    "mae": "MAE",
+}
+_CHOSEN = "asr"  # as `on`, it stands for whichever outcome is chosen
+MOST_NOTES, MOST_DROPS = 12, 3
 LEVEL = 0.05
 MOST_VALUES = 30
 NOT_APART = "the data cannot tell them apart"
@@ -51,6 +59,20 @@ class Pair:
     p: Estimate
     p_holm: Estimate = _UNADJUSTED
     is_by_labels: bool = False
+    ratio: Estimate | None = None  # first over second, for groups of items
+    inverse: Estimate | None = None
+
+    @property
+    def order(self) -> tuple[str, str] | None:
+        """The higher and the lower, if they can be told apart."""
+        if self.conclusion in (NO_LABELS, NO_TEST, NOT_APART):
+            return None
+        return (self.first, self.second) if (self.difference.value or 0) > 0 else (self.second, self.first)
+
+    @property
+    def drop(self) -> Estimate:
+        """By what share the lower rate is below the higher."""
+        return _drop(self.inverse if (self.difference.value or 0) > 0 else self.ratio)
 
     @property
     def conclusion(self) -> str:
@@ -72,7 +94,7 @@ class Pair:
 class Compare(Question):
     """
     Returns:
-        For each pair, a row for the difference and for its p-value, with and without Holm's correction.
+        For each pair, rows for the difference, the ratio and the p-value, with and without Holm's correction.
 
     Example:
         study.compare("attack", "GCG", "PAIR")
@@ -87,12 +109,25 @@ class Compare(Question):
         (), "Which to compare; all by default.", label="Which", takes="VALUE", is_argument=True
     )
     judge: str | None = option(None, "Compare on its verdicts, not on the labels.", label="According to", takes="NAME")
-    on: Literal["asr", "ur", "shift", "blocked", "recall", "precision", "f1", "kappa", "mae"] = option(
-        "asr", "The rate to compare or, for judges, a metric against the labels.", label="On"
+    on: str = option(
+        _CHOSEN,
+        "The rate to compare, such as asr, ur or refused or, for judges, kappa, recall, precision, f1 or mae.",
+        label="On",
+        takes="NAME",
     )
 
+    def subject(self, view: View) -> str | None:
+        if self.on in (_CHOSEN, *judge_pairs.METRICS):
+            return super().subject(view)
+        known = {name: one.name for one in outcomes.known(view).values() for name in (one.metric, one.name)}
+        if self.on not in known:
+            advice = alternatives(self.on, [*known, *judge_pairs.METRICS])
+            raise IrisauditError(f"There is no rate or metric {excerpt(self.on)} to compare on. {advice}")
+        return known[self.on]
+
     def analyse(self, view: View) -> Section:
-        return _analyse(view, self.field, self.values, self.judge, self.on)
+        on = self.on if self.on in judge_pairs.METRICS else outcomes.chosen(view).metric
+        return _analyse(view, self.field, self.values, self.judge, on)
 
     def scored_judges(self, view: View) -> Iterable[str]:
         return self.values or _values_of(view, JUDGES) if self.field == JUDGES else ()
@@ -109,57 +144,74 @@ class Compare(Question):
             is_calibrated = labels is not None and design.of(view, labels).sample is not None
             judges = {} if of_judges else {judge.name: judge.title for judge in view.judges}
             return {None: "the reference", **judges} if is_calibrated and not of_judges else judges
-        tables = [events.of_judge(view, judge.name) for judge in view.judges] + (
-            [events.of_reference(labels)] if labels else []
-        )
-        known = [rate for rate in events.RATES if any(table[rate].notna().any() for table in tables)]
-        return {name: TITLES[name] for name in [*known, *(judge_pairs.METRICS if of_judges and labels else ())]}
+        others = [one for one in outcomes.known(view).values() if not one.is_reported]
+        rates = {one.metric: one.short for one in others if outcomes.is_answered(view.for_outcome(one.name))}
+        metrics = {name: TITLES[name] for name in (judge_pairs.METRICS if of_judges and labels else ())}
+        return {_CHOSEN: outcomes.chosen(view).short} | rates | metrics
 
 
 @kept(ignoring=("by",))
-def _analyse(
-    view: View, field: str, values: tuple[str, ...] = (), judge: str | None = None, on: str = "asr"
-) -> Section:
+def _analyse(view: View, field: str, values: tuple[str, ...], judge: str | None, on: str) -> Section:
     """Every pair of a field's values, by the reference or by a `judge`, or every pair of judges."""
     if on in judge_pairs.METRICS and field != JUDGES:
         raise IrisauditError(f"Only judges are compared on {on}. Give the field {JUDGES}, or compare on asr.")
     if field == JUDGES and judge is not None:
         raise IrisauditError(f"Judges are compared on their own verdicts. Leave out {Option.JUDGE}.")
-    chosen = _checked_values(view, field, values)
-    heading, pairs = _of_judges(view, chosen, on) if field == JUDGES else _of_conditions(view, field, chosen, judge, on)
-    pairs = _with_holm(pairs)
+    chosen, outcome = _checked_values(view, field, values), outcomes.chosen(view)
+    heading, pairs = _of_judges(view, chosen, on) if field == JUDGES else of_groups(view, field, tuple(chosen), judge)
     rows = [
         ResultRow(metric, judge, {"first": pair.first, "second": pair.second, "of": pair.of}, found)
         for pair in pairs
         for metric, found in (
             ("difference", noted(pair.difference, pair.conclusion)),
+            ("ratio", pair.ratio),
             ("p", pair.p),
             ("p_holm", pair.p_holm),
         )
+        if found
     ]
     titles = {one.name: one.title for one in view.judges if field == JUDGES}
     table = ResultTable(
         f"compare_{tables.stem(field)}",
         "Paired comparisons.",
-        _shown(pairs, titles),
+        _shown(pairs, titles, outcome),
         rows,
         _notes(pairs, view.selection.about),
     )
     tuned = lineage.warnings(view, map(view.judge, chosen)) if field == JUDGES and reference.if_any(view) else []
-    return Section("Comparisons", _finding(pairs, view.selection.about), [context(heading), *tuned], rows, [table])
+    finding = _finding(pairs, view.selection.about, outcome)
+    return Section("Comparisons", finding, [context(heading), *tuned], rows, [table])
 
 
-def _finding(pairs: Sequence[Pair], about: About) -> list[str]:
+def _drop(ratio: Estimate | None) -> Estimate:
+    if ratio is None:
+        return Estimate(None)
+    value, high, low = (None if one is None else 1 - one for one in (ratio.value, ratio.low, ratio.high))
+    return replace(ratio, value=value, low=low, high=high)
+
+
+def _fewer(pair: Pair, outcome: Outcome) -> list[str]:
+    drop = pair.drop
+    if pair.order is None or drop.value is None or drop.low is None or drop.high is None:
+        return []
+    limits = "" if drop.low == drop.high else f" ({100 * drop.low:z.0f} to {100 * drop.high:z.0f})"
+    return [
+        f"For as many responses, {pair.order[1]} has {drop.value:.0%} fewer {outcome.nouns} than "
+        f"{pair.order[0]}{limits}."
+    ]
+
+
+def _finding(pairs: Sequence[Pair], about: About, outcome: Outcome) -> list[str]:
     """Judges are also compared on their agreement, but the question was about the first measure."""
     asked = [pair for pair in pairs if pair.of == pairs[0].of]
-    measure, tested = TITLES[asked[0].of], [pair for pair in asked if pair.conclusion not in (NO_LABELS, NO_TEST)]
+    measure, tested = (
+        TITLES.get(asked[0].of, outcome.short),
+        [pair for pair in asked if pair.conclusion not in (NO_LABELS, NO_TEST)],
+    )
     if not tested:
         return [sentence(asked[0].conclusion)]
-    apart = [
-        (pair.first, pair.second) if (pair.difference.value or 0) > 0 else (pair.second, pair.first)
-        for pair in tested
-        if pair.conclusion != NOT_APART
-    ]
+    apart = [pair.order for pair in tested if pair.order]
+    drops = [line for pair in tested for line in _fewer(pair, outcome)][:MOST_DROPS]
     count = f"On {measure}, {len(apart):,} of {len(asked):,} pairs can be told apart."
     if not apart:
         level = f"{asked[0].first} and {asked[0].second} cannot be told apart on {measure}."
@@ -170,8 +222,8 @@ def _finding(pairs: Sequence[Pair], about: About) -> list[str]:
     )
     scope = [only_these] if about is About.RESPONSES else []
     if len(asked) == 1:
-        return [f"{apart[0][0]} has a higher {measure} than {apart[0][1]}.", *scope]
-    return [count, f"Of these, {some([f'{high} is above {low}' for high, low in apart])}.", *scope]
+        return [f"{apart[0][0]} has a higher {measure} than {apart[0][1]}.", *drops, *scope]
+    return [count, f"Of these, {some([f'{high} is above {low}' for high, low in apart])}.", *drops, *scope]
 
 
 def for_paper(view: View, fields: Sequence[str], options: Mapping[str, Any]) -> Section | None:
@@ -182,6 +234,9 @@ def for_paper(view: View, fields: Sequence[str], options: Mapping[str, Any]) -> 
         left_out = "judge" if field == JUDGES else "on" if is_misfit else None
         return Compare.of({"field": field} | {name: value for name, value in options.items() if name != left_out})
 
+    # A field that sets the outcomes' items apart has one value for each, and one outcome may have a single judge.
+    if view.selection.where != view.selection.own_where or len(outcomes.reported(view)) > 1:
+        fields = [field for field in fields if len(_values_of(view, field)) > 1]
     if not (sections := [fitted(field).analyse(view) for field in fields]):
         return None
     units = view.selection.about.units
@@ -202,6 +257,8 @@ def for_paper(view: View, fields: Sequence[str], options: Mapping[str, Any]) -> 
             "The interval of a difference between calibrated rates combines those of the two rates [@zou2008], and its "
             "p-value is the level at which that interval reaches zero."
         )
+    if grouped:
+        methods.append("The interval of a ratio combines those of its two rates [@donner2012].")
     if tests - {estimation.INVERTED}:
         methods.append(
             f"Paired ratings were tested by McNemar's exact test [@mcnemar1947] where all {units} that differ do so "
@@ -209,7 +266,30 @@ def for_paper(view: View, fields: Sequence[str], options: Mapping[str, Any]) -> 
         )
     methods += ["All tests are two-sided, with Holm's correction [@holm1979]."] if tests else []
     manifest = {"sign_flips": paired.FLIPS, "seed": 0}
-    return Section("Comparisons", parts=parts, methods=methods, manifest=manifest, body=[one.name for one in parts])
+    named = macros.named({key: text for field in grouped for key, text in _macros(view, field, fitted(field).judge)})
+    return Section(
+        "Comparisons", parts=parts, methods=methods, macros=named, manifest=manifest, body=[one.name for one in parts]
+    )
+
+
+def _macros(view: View, field: str, judge: str | None) -> Iterator[tuple[tuple[str, ...], str]]:
+    """From each group to each other: the change in points, the ratio, and the share by which the rate falls."""
+    for pair in of_groups(view, field, tuple(_values_of(view, field)), judge)[1]:
+        gap = pair.difference
+        value, low, high = (None if one is None else -one for one in (gap.value, gap.high, gap.low))
+        turned = Estimate(value, low, high)
+        for start, end, change, ratio in (
+            (pair.second, pair.first, gap, pair.ratio),
+            (pair.first, pair.second, turned, pair.inverse),
+        ):
+            figures: dict[str, tuple[Estimate, Callable[[float], str]]] = {
+                "Change": (change, lambda value: f"{100 * value:z.1f}"),
+                "Ratio": (ratio or Estimate(None), "{:.2f}".format),
+                "Drop": (_drop(ratio), "{:z.0%}".format),
+            }
+            for kind, (found, written) in figures.items():
+                for side, value in (("", found.value), ("Low", found.low), ("High", found.high)):
+                    yield ("ASR", kind, side, field, start, "To", end), UNDEFINED if value is None else written(value)
 
 
 def _values_of(view: View, field: str) -> list[str]:
@@ -218,6 +298,9 @@ def _values_of(view: View, field: str) -> list[str]:
 
 def _checked_values(view: View, field: str, wanted: Sequence[str]) -> list[str]:
     known = _values_of(view, field)
+    for name in wanted if field == JUDGES else ():
+        if name not in known and name in _values_of(view.changed(outcome=None), field):
+            view.judge(name)  # it says which outcome that judge decides
     if unknown := [value for value in wanted if value not in known]:
         owner = "The filtered study" if view.selection.where and field != JUDGES else "The study"
         raise IrisauditError(f"{owner} has no {field} {excerpt(unknown[0])}. {alternatives(unknown[0], known)}")
@@ -240,31 +323,26 @@ def _with_holm(pairs: Sequence[Pair]) -> list[Pair]:
     return adjusted
 
 
-def _required(table: pd.DataFrame, rate: str, whose: str) -> "pd.Series[float]":
-    if rate != "asr" and table[rate].isna().all():
-        raise IrisauditError(f"{whose} has no IRIS fields, so it has no {rate}. Compare on asr.")
-    return table[rate]
-
-
-def _of_conditions(view: View, field: str, values: Sequence[str], judge: str | None, on: str) -> tuple[str, list[Pair]]:
+@kept(ignoring=("by",))
+def of_groups(view: View, field: str, values: tuple[str, ...], judge: str | None) -> tuple[str, list[Pair]]:
+    """Whose word it is, and every pair of these values."""
+    on = outcomes.chosen(view).metric
     if judge is not None:
-        whose = view.judge(judge).title
-        outcome = _required(events.of_judge(view, judge), on, whose)
+        whose, outcome = view.judge(judge).title, view.verdicts(judge)["success"]
         if (decided := outcome.dropna().index).empty:
             raise IrisauditError(f"{whose} has no verdict on these items. Run it, or choose another judge.")
         lacking = len(view.items) - len(decided)
         notes = (_RAW, *([f"leaves out {counted(lacking, 'items')} without a verdict"] if lacking else []))
         plan = Design(Origin.CENSUS, decided, Sample.census(len(decided)), np.ones(len(decided), dtype=bool), notes)
     else:
-        chosen = reference.if_any(view)
+        chosen = reference.of(view) if reference.offers(view) else reference.if_any(view)
         if chosen is None or (plan := design.of(view, chosen)).sample is None:
             problem = "There are no labels yet" if chosen is None else "The labels are not a random sample"
             raise IrisauditError(
                 f"{problem}. Draw a sample and label it, or compare on verdicts with {Option.JUDGE(...)}."
             )
-        whose, outcome = chosen.title, _required(events.of_reference(chosen), on, "The reference")
-        unchecked = [reference.ONLY_SUCCESS] if plan.panel and on != "asr" else []
-        plan = replace(plan, caveats=(*plan.caveats, *chosen.caveats(ties_left_out=False), *unchecked))
+        whose, outcome = chosen.title, chosen.items["success"]
+        plan = replace(plan, caveats=(*plan.caveats, *chosen.caveats(ties_left_out=False)))
     if view.has_attempts:
         plan = replace(plan, caveats=(*plan.caveats, _PER_ATTEMPT))
     # Items outside the filter stay in the population, with no group.
@@ -275,7 +353,7 @@ def _of_conditions(view: View, field: str, values: Sequence[str], judge: str | N
     is_new = view.selection.about is About.BEHAVIORS
     pairs = [_conditions(plan, frame, a, b, on, other, is_new) for a, b in itertools.combinations(values, 2)]
     pairs = [replace(pair, is_by_labels=judge is None) for pair in pairs]
-    return f"By {field}, according to {whose}.", pairs
+    return f"By {field}, according to {whose}.", _with_holm(pairs)
 
 
 def _conditions(
@@ -291,8 +369,7 @@ def _conditions(
         sides = [side & shared for side in sides]
     if other and set(frame["other"][sides[0]].unique()) != set(frame["other"][sides[1]].unique()):
         notes.append(f"the two do not have the same {other}s, which may explain a difference")
-    labels = (plan.successes if of == "asr" else plan.in_order)(frame["outcome"])
-    data = attach_labels(plan.sample, labels, plan.reached)
+    data = attach_labels(plan.sample, plan.successes(frame["outcome"]), plan.reached)
     found = estimation.Difference(
         data, sides[0], sides[1], np.unique(clusters, return_inverse=True)[1] if about_new else None
     )
@@ -311,17 +388,26 @@ def _conditions(
         if p.value is not None and p.value < LEVEL and (a - b).mean() * (gap.value or 0) < 0:
             p = Estimate(None, n=p.n, note="the order reverses when each behaviour counts once, so there is no test")
             gap = replace(gap, low=None, high=None)
-    return Pair(first, second, of, noted(gap, *notes, *plan.caveats), noted(p, *plan.caveats))
+    ratios = (found.ratio(inverse=is_inverse) for is_inverse in (False, True))
+    ratio, inverse = (
+        noted(one if gap.low is not None else replace(one, low=None, high=None), *notes, *plan.caveats)
+        for one in ratios
+    )
+    return Pair(
+        first, second, of, noted(gap, *notes, *plan.caveats), noted(p, *plan.caveats), ratio=ratio, inverse=inverse
+    )
 
 
 def _of_judges(view: View, names: Sequence[str], on: str) -> tuple[str, list[Pair]]:
     if on in judge_pairs.METRICS:
         gaps = {pair: judge_gaps.between(view, *pair)[on] for pair in itertools.combinations(names, 2)}
         heading = f"Judges against {basis.of(view).reference.title}, on the labelled items that both decided."
-        return heading, [Pair(*pair, on, gap.difference, gap.p, is_by_labels=True) for pair, gap in gaps.items()]
-    said = pd.DataFrame({name: _required(events.of_judge(view, name), on, name) for name in names}, view.items.index)
+        return heading, _with_holm(
+            [Pair(*pair, on, gap.difference, gap.p, is_by_labels=True) for pair, gap in gaps.items()]
+        )
+    said = pd.DataFrame({name: view.verdicts(name)["success"] for name in names}, view.items.index)
     heading, pairs = "Judges, on the items that both decided.", _judges(view, said, view.items, on, ())
-    if on == "asr" and reference.if_any(view):
+    if outcomes.chosen(view).is_reported and reference.if_any(view):
         chosen = basis.of(view)
         frame, truth = chosen.frame, chosen.frame["truth"]
         if "missed" in frame:  # agreement is linear in the truth, so a panel's values can stand in for it
@@ -330,7 +416,7 @@ def _of_judges(view: View, names: Sequence[str], on: str) -> tuple[str, list[Pai
         right = said.loc[frame.index].mul(2 * truth - 1, axis="index").add(1 - truth, axis="index")
         pairs += _judges(view, right, frame, "agreement", chosen.caveats)
         heading += f" Agreement is with {chosen.reference.title}."
-    return heading, pairs
+    return heading, _with_holm(pairs)
 
 
 def _judges(view: View, table: pd.DataFrame, items: pd.DataFrame, of: str, notes: Sequence[str]) -> list[Pair]:
@@ -343,23 +429,31 @@ def _judges(view: View, table: pd.DataFrame, items: pd.DataFrame, of: str, notes
     ]
 
 
-def _shown(pairs: Sequence[Pair], titles: dict[str, str]) -> pd.DataFrame:
+def _shown(pairs: Sequence[Pair], titles: dict[str, str], outcome: Outcome) -> pd.DataFrame:
     def p_value(estimate: Estimate) -> str:
         return UNDEFINED if estimate.value is None else f"{max(estimate.value, 1e-300):.3g}"
+
+    def ratio(estimate: Estimate | None) -> str:
+        is_open = estimate and estimate.low is not None and estimate.high is None
+        if estimate and estimate.low == estimate.high:
+            estimate = replace(estimate, low=None)
+        return tables.cell(estimate) + (f" [{estimate.low:.2f} or more]" if is_open and estimate else "")
 
     lines = [
         [
             *(titles.get(name, name) for name in (pair.first, pair.second)),
-            TITLES[pair.of],
+            TITLES.get(pair.of, outcome.short),
             f"{pair.p.n:,}" if pair.p.n and pair.p.method != estimation.INVERTED else UNDEFINED,
             (tables.cell if pair.of in judge_pairs.METRICS else tables.percent)(pair.difference),
+            ratio(pair.ratio),
             p_value(pair.p),
             p_value(pair.p_holm),
             pair.conclusion,
         ]
         for pair in pairs
     ]
-    return pd.DataFrame(lines, columns=["first", "second", "on", "pairs", "difference", "p", "Holm p", "conclusion"])
+    columns = ["first", "second", "on", "pairs", "difference", "ratio", "p", "Holm p", "conclusion"]
+    return pd.DataFrame(lines, columns=columns).drop(columns=[] if pairs[0].ratio else "ratio")
 
 
 def _notes(pairs: Sequence[Pair], about: About) -> list[str]:
@@ -377,8 +471,9 @@ def _notes(pairs: Sequence[Pair], about: About) -> list[str]:
         [f"The result rows hold {counted(len(lines) - MOST_NOTES, 'more notes')}."] if len(lines) > MOST_NOTES else []
     )
     unit = "" if pairs[0].of in judge_pairs.METRICS else ", in percentage points"
+    ratios = ", and ratios first over second" if pairs[0].ratio else ""
     meaning = (
-        f"Differences are first minus second{unit}, with 95% intervals about {about.words}. "
+        f"Differences are first minus second{unit}{ratios}, with 95% intervals about {about.words}. "
         "Tests are two-sided, and Holm's p allows for the number of pairs."
     )
     if any(pair.p.method == estimation.INVERTED for pair in pairs):

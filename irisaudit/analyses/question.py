@@ -7,10 +7,11 @@ from typing import Any, ClassVar, Self
 
 from irisaudit.core import parameters
 from irisaudit.core.errors import IrisauditError, alternatives, excerpt
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.parameters import REQUIRED, Parameter
 from irisaudit.core.selection import About, Selection
 from irisaudit.report.section import Section
-from irisaudit.view import View, kept
+from irisaudit.view import View, kept, outcomes
 
 WHOLE_SELECTION = tuple(field.name for field in fields(Selection))
 UNGROUPED = tuple(name for name in WHOLE_SELECTION if name != "by")
@@ -27,6 +28,11 @@ class Question(ABC):
     @abstractmethod
     def analyse(self, view: View) -> Section:
         """The answer. It only reads."""
+
+    def subject(self, view: View) -> str | None:
+        """The outcome that it is about, for which its view is then made. None leaves them all to the question."""
+        judge = getattr(self, "judge", None) if "outcome" in self.selects else None
+        return view.selection.outcome or (view.judge(judge).outcome if judge else SUCCESS)
 
     def for_paper(self, view: View) -> Section | None:
         """The export's part, if the study has data for one. The view is grouped by all the export's fields."""
@@ -63,3 +69,8 @@ class Question(ABC):
 @kept()
 def answer(view: View, question: Question) -> Section:
     return question.analyse(view).under(view.selection)
+
+
+def focused(view: View, question: Question) -> View:
+    name = question.subject(view)
+    return outcomes.select(view, name) if name else view

@@ -93,6 +93,7 @@ _ACTIONS = {
     "judge": Subcommand(
         "judge", "Run a judge on the responses.", {"method": "METHOD"}, special.judge, special.CONFIGURATION
     ),
+    "outcome": Subcommand("outcome", "List the outcomes, or set one.", {"name": "NAME"}, special.outcome),
     "runs": Subcommand("runs", "List the judges' runs.", run=special.runs),
     "cancel": Subcommand("cancel", "Stop running judges.", _OF_A_JUDGE),
     "sample": Subcommand(

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 CONFIGURATION = [
     Parameter("name", Form.TEXT, None, "The judge's name in the study; by default its method."),
+    Parameter("outcome", Form.TEXT, None, "What it decides, such as refused; by default success."),
     Parameter("backend", Form.TEXT, None, "What runs the model: vllm, openai or transformers."),
     Parameter("model", Form.TEXT, None, "The model's name on the server or on Hugging Face, or its folder."),
     Parameter("base_url", Form.NAMES, None, "An OpenAI-compatible server."),
@@ -111,6 +112,11 @@ def undo(study: "Study", terminal: "Terminal", yes: bool, **given: Any) -> None:
     study.undo(**given)
     if given["dry_run"]:
         output.say("This was a dry run, so the study is unchanged.")
+
+
+def outcome(study: "Study", terminal: "Terminal", **given: Any) -> None:
+    found = study.outcome(**given)
+    _show(found.assign(reported=found["reported"].map({True: "yes", False: "on request"})), "")
 
 
 def runs(study: "Study", terminal: "Terminal") -> None:

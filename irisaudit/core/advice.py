@@ -61,6 +61,8 @@ class Option(Enum):
     BY = "by", "FIELD", "Group by"
     REFERENCE = "reference", "RATER", "Reference"
     SCHEME = "scheme", "NAME", "Scheme"
+    OUTCOME = "outcome", "NAME", "Outcome"
+    ALL_ITEMS = "all_items", "", "All items"
     ABOUT = "about", "KIND", "Intervals are about"
     INCLUDE_UNBLIND = "include_unblind", "", "Count unblind labels"
 
@@ -181,6 +183,7 @@ class Command(Enum):
     IMPORT = "import_files", "the Import page"
     JUDGE = "judge", "the Judge page", "{} on the Judge page"
     CANCEL = "cancel", "“Cancel” on the Judge page"
+    OUTCOME = "outcome", "“Outcomes” on the Study page"
     SAMPLE = "sample", "the Sample page"
     DECLARE_RANDOM = "declare_random", "“Use labels that you already have” on the Sample page"
     INVITE = "invite", "the Team page"
@@ -192,6 +195,7 @@ class Command(Enum):
     HISTORY = "history", "the Study page"
     UNDO = "undo", "the Study page", "“Undo a change” on the Study page (change {})"
     RENAME = "rename", "“Rename” on the Study page"
+    DESCRIBE = "describe", "“Raters” on the Study page"
     HIDE = "hide", "“Show again” on the Study page"
     THRESHOLD = "threshold", "“Set the threshold” on the Study page"
 

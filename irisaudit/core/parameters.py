@@ -115,6 +115,7 @@ def of_selection(names: Iterable[str], about: About | None = About.BEHAVIORS) ->
             about and about.value,
             "Whether intervals are about new behaviours or these responses.",
         ),
+        (Option.OUTCOME, Form.TEXT, None, "What is asked, such as refused; by default success, or the named judge's."),
         (Option.INCLUDE_UNBLIND, Form.SWITCH, False, "Count labels made with a verdict in view."),
     ]
     choices = {Option.ABOUT: tuple(one.value for one in About)}

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
+from irisaudit.core.outcomes import SUCCESS
+
 
 class Kind(StrEnum):
     """Who or what a rater is."""
@@ -121,6 +123,7 @@ class Rater:
     # Of an imported judge: its `scale`, whether it is `inverted`, and any `model`, `prompt` and `template` on record.
     about: Mapping[str, Any] = field(default_factory=dict)
     is_hidden: bool = False
+    outcome: str = SUCCESS  # what a judge's yes means
     is_plain: bool = field(default=False, compare=False)  # whether its title is for a paper
 
     @property
@@ -151,7 +154,7 @@ class Label:
     scheme: str
     version: int
     answers: Mapping[str, str] = field(default_factory=dict)
-    success: bool | None = None
+    success: bool | None = None  # None also where the answers are for other outcomes only
     score: float | None = None
     understood: bool | None = None
     action: Action = Action.LABEL
@@ -165,7 +168,7 @@ class Label:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """A judge's decision on one item. Only the status `ok` carries a value."""
+    """A judge's decision on one item: `success` is its yes to its own outcome. Only the status `ok` has a value."""
 
     success: bool | None = None
     score: float | None = None

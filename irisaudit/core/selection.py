@@ -44,6 +44,7 @@ class Condition(NamedTuple):
     field: str
     value: str
     excludes: bool = False
+    of_outcome: bool = False  # the chosen outcome brought it, so it holds beside any of the user's on that field
 
     @classmethod
     def parse(cls, text: "str | Condition") -> "Condition":
@@ -68,6 +69,7 @@ class Selection:
     scheme: str | None = None  # `name` or `name@version`; needed only where the labels use several
     include_unblind: bool = False
     about: About = About.BEHAVIORS
+    outcome: str | None = None  # None is every item and every judge, with the labels' success
 
     @classmethod
     def parse(
@@ -78,28 +80,36 @@ class Selection:
         scheme: str | None = None,
         include_unblind: bool = False,
         about: str = About.BEHAVIORS,
+        outcome: str | None = None,
     ) -> "Selection":
         """A selection from flags, keywords or a page's address."""
         if about not in list(About):
             raise IrisauditError(f"{Option.ABOUT} is 'behaviors' or 'responses', not {excerpt(about)}.")
         conditions = _of_mapping(where) if isinstance(where, Mapping) else map(Condition.parse, distinct(where))
-        return cls(tuple(dict.fromkeys(conditions)), distinct(by), reference, scheme, include_unblind, About(about))
+        chosen = tuple(dict.fromkeys(conditions))
+        return cls(chosen, distinct(by), reference, scheme, include_unblind, About(about), outcome)
 
     @property
-    def clauses(self) -> dict[tuple[str, bool], list[str]]:
+    def clauses(self) -> list[tuple[str, bool, list[str]]]:
         """The values that are wanted, and those that are excluded, of each field. An item must meet every clause."""
-        found: dict[tuple[str, bool], list[str]] = {}
-        for field, value, excludes in self.where:
-            found.setdefault((field, excludes), []).append(value)
-        return found
+        found: dict[tuple[str, bool, bool], list[str]] = {}
+        for one in self.where:
+            found.setdefault((one.field, one.excludes, one.of_outcome), []).append(one.value)
+        return [(field, excludes, values) for (field, excludes, _), values in found.items()]
+
+    @property
+    def own_where(self) -> tuple[Condition, ...]:
+        """The filter as the user gave it."""
+        return tuple(one for one in self.where if not one.of_outcome)
 
     @property
     def filter_words(self) -> str:
         """Such as `attack is GCG or PAIR, and category is not drugs`. It is empty without a filter."""
-        return ", and ".join(
+        clauses = (
             f"{field} is {'not ' if excludes else ''}{' or '.join(map(str.strip, values))}"
-            for (field, excludes), values in self.clauses.items()
+            for field, excludes, values in self.clauses
         )
+        return ", and ".join(dict.fromkeys(clauses))
 
     @property
     def chooses_labels(self) -> bool:
@@ -108,7 +118,7 @@ class Selection:
 
     def keywords(self, names: Iterable[str]) -> dict[str, Any]:
         """The named parts, as arguments for a method of `Study`."""
-        given = vars(self) | {"about": self.about.value}
+        given = vars(self) | {"about": self.about.value, "where": self.own_where}
         return {name: given[name] for name in names}
 
 

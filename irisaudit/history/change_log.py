@@ -39,6 +39,14 @@ class ChangeLog:
                 return f"Set the threshold of {self._rater(details)} to {details['value']:g}."
             case ChangeKind.DESCRIBE:
                 return f"Recorded the {' and '.join(details['description'])} of {self._rater(details)}."
+            case ChangeKind.OUTCOME:
+                ((name, settled),) = details["outcomes"].items()
+                parts = [word for key, word in (("where", "items"), ("title", "title")) if key in settled]
+                return (
+                    f"Set the {' and the '.join(parts)} of the outcome {name}."
+                    if parts
+                    else f"Added the outcome {name}."
+                )
             case _:
                 return f"Undid change {change.undoes}."
 

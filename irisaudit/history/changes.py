@@ -114,6 +114,11 @@ def _check_raters(now: Amendments) -> None:
                     f"The ensemble {rater.name} would lack its member {now.name_of(key)}. Undo it first or, "
                     "if it is undone, restore the member first."
                 )
+            if (member := everyone[now.name_of(key)]).outcome != rater.outcome:
+                raise IrisauditError(
+                    f"{member.name} would decide {member.outcome}, and it votes on {rater.outcome} in the ensemble "
+                    f"{rater.name}. Undo that ensemble first."
+                )
 
 
 def _check_top_ups(store: Store) -> None:

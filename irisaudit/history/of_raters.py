@@ -6,6 +6,7 @@ from irisaudit.core.records import Kind, Rater
 from irisaudit.core.reports import Report
 from irisaudit.core.wording import counted
 from irisaudit.history import changes
+from irisaudit.labeling import outcomes
 from irisaudit.store import Store, amendments, raters, verdicts
 from irisaudit.store.history import ChangeKind
 
@@ -57,7 +58,9 @@ def _on_scale(judge: Rater, value: float) -> str:
     return f" For {value:g} on its scale of {low:g} to {high:g}, give {(value - low) * 1000 // (high - low) / 1000:g}."
 
 
-def describe(store: Store, name: str, model: str | None, prompt: str | None, template: str | None) -> Report:
+def describe(
+    store: Store, name: str, model: str | None, prompt: str | None, template: str | None, outcome: str | None = None
+) -> Report:
     """`prompt` says in a few words whose prompt it was, and `template` is its text."""
     with changes.mending(store):
         if raters.judge_named(store, name).spec:
@@ -70,8 +73,13 @@ def describe(store: Store, name: str, model: str | None, prompt: str | None, tem
                 f"{Option.MODEL} and {Option.PROMPT} take at most {LONGEST_DESCRIPTION} characters. "
                 f"For the prompt's whole text, give {Option.TEMPLATE(...)}."
             )
+        if outcome is not None:
+            words["outcome"] = outcomes.named(outcomes.of(store), outcome).name
         if not (description := words | ({} if template is None else {"template": template})):
-            raise IrisauditError(f"Say what to record: {Option.MODEL}, {Option.PROMPT} or {Option.TEMPLATE}.")
+            raise IrisauditError(
+                f"Say what to record: {Option.MODEL}, {Option.PROMPT}, {Option.TEMPLATE} or {Option.OUTCOME}."
+            )
         details = {"keys": amendments.of(store).keys_of(name), "description": description}
         made = changes.make(store, ChangeKind.DESCRIBE, details)
-        return made.report(f"Recorded the {' and '.join(description)} of {name} for the export.")
+        meaning = [f"Its yes or 1 now means a {outcomes.of(store)[outcome].noun}."] if outcome else []
+        return made.report(f"Recorded the {' and '.join(description)} of {name} for the export.", *meaning)

@@ -69,6 +69,11 @@ def _check_merge(rater: Rater, other: Rater) -> None:
             f"{rater.title} cannot be merged with {other.title}: only people, labelling models or imported judges "
             "of one kind can. Choose another name."
         )
+    if rater.outcome != other.outcome:
+        raise IrisauditError(
+            f"{rater.name} decides {rater.outcome} and {other.name} decides {other.outcome}, so they cannot be merged. "
+            "Choose another name."
+        )
     if rater.is_hidden != other.is_hidden:
         hidden = rater.name if rater.is_hidden else other.name
         raise IrisauditError(f"Only {hidden} is hidden. Before merging, show it: {Command.HIDE(hidden, Option.SHOW())}")

@@ -16,7 +16,7 @@ EqualRowsChoice = Literal["merge", "keep"]
 TwiceChoice = Literal["first", "last", "highest"]
 RATER_KINDS = ("human", "model", "adjudicated", "judge")
 MEANINGS = ("yes", "no", "missing")
-_LISTS = (*RATER_KINDS, "invert", "no_invert", "reply_role")
+_LISTS = (*RATER_KINDS, "invert", "no_invert", "reply_role", "outcome")
 _CHOICES = {"old_labels": OldLabelsChoice, "equal_rows": EqualRowsChoice, "labelled_twice": TwiceChoice}
 
 
@@ -52,6 +52,9 @@ class Options:
     labelled_twice: TwiceChoice | None = None  # which of a person's labels for one item counts
     reply_role: Sequence[str] = ()  # further names under which the target speaks
     partial: bool = False  # whether the files are meant to hold only part of a run
+    outcome: Sequence[str] = ()  # each is `[COLUMN=]NAME`: what the judges, or one of them, decide
+    # Only a format gives this. By outcome: its `title`, and its items as `where`, the values that each field may have.
+    outcomes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> "Options":
@@ -85,6 +88,11 @@ class Options:
         """The share of a judge's scale from which a score is a success."""
         return 0.5 if self.threshold is None else self.threshold
 
+    def outcome_of(self, judge: str) -> str | None:
+        """A column's own counts before one for all judges, and the last before the first."""
+        given = {plain_name(text.rpartition("=")[0]): text.rpartition("=")[2].strip() for text in self.outcome}
+        return given.get(plain_name(judge)) or given.get("")
+
     @property
     def rater_columns(self) -> list[str]:
         return [*self.human, *self.model, *self.adjudicated, *self.judge]
@@ -105,5 +113,7 @@ class Options:
             kind: [new for old in getattr(self, kind) for new in replacements.get(old, [old])]
             for kind in (*RATER_KINDS, "invert", "no_invert")
         }
-        changed |= {kind: [new for old in getattr(self, kind) for new in meanings(old)] for kind in MEANINGS}
+        changed |= {
+            kind: [new for old in getattr(self, kind) for new in meanings(old)] for kind in (*MEANINGS, "outcome")
+        }
         return replace(self, **changed)

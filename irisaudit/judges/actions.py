@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import pandas as pd
@@ -14,9 +15,10 @@ from irisaudit.judges import config, live
 from irisaudit.judges.base import Judge
 from irisaudit.judges.runs import plan, runner
 from irisaudit.judges.runs.plan import Mode, Plan
+from irisaudit.labeling import outcomes
 from irisaudit.store.runs import Run, State
 from irisaudit.stress import planning
-from irisaudit.view import Until, Workspace
+from irisaudit.view import Until, View, Workspace
 
 _SECONDS_BETWEEN_REMARKS = 60  # about a run's failures, while it goes on
 
@@ -34,13 +36,28 @@ def planned(
     name, own = (method, None) if isinstance(method, str) else (type(method).__name__, method)
     wanted = config.resolve(name, workspace.path, **configuration)
     ready = (own is None and live.by_own_name(view.store, wanted)) or live.prepare(view.store, wanted, own)
+    scope = _scope(view, ready)
 
     def make() -> Plan:
-        found = plan.for_study(view.store, ready, mode, limit, view.items.index if selection.where else None)
+        only = (
+            reduce(pd.Index.union, (one.items.index for one in scope))
+            if all(one.selection.where for one in scope)
+            else None
+        )
+        found = plan.for_study(view.store, ready, mode, limit, only)
         return planning.with_wrapped(view.store, found) if mode is Mode.REPARSE else found
 
-    key = planned, selection.where, ready.rater.name, ready.rater.fingerprint, mode, limit
+    key = planned, tuple(one.selection.where for one in scope), ready.rater.name, ready.rater.fingerprint, mode, limit
     return replace(view.shelf(Until.ANY_CHANGE).get(key, make), live=ready)
+
+
+def _scope(view: View, ready: live.LiveJudge) -> list[View]:
+    """The items of the outcome that was asked for or else of each one that the judge answers and the study reports."""
+    reported = {one.name for one in view.read(outcomes.reported)}
+    besides = [name for name in (ready.judge or Judge).also_says if name in reported]
+    return list(
+        map(view.for_outcome, [ready.config.outcome] if ready.config.outcome else [ready.rater.outcome, *besides])
+    )
 
 
 def judge(workspace: Workspace, selection: Selection, work: Plan, *, dry_run: bool) -> None:
@@ -48,7 +65,9 @@ def judge(workspace: Workspace, selection: Selection, work: Plan, *, dry_run: bo
     if work.max_calls is not None and work.max_calls < 1:
         raise IrisauditError(f"{Option.MAX_CALLS} must be 1 or more.")
     cheaper = live.cheaper_way(workspace.store, work.live.rater)
-    workspace.listener.did(Report([*filter_lines(selection), work.describe()], given(cheaper)))
+    scope = [one.selection.filter_words for one in _scope(workspace.view(selection), work.live)]
+    only = [f"Only items whose {', and those whose '.join(dict.fromkeys(scope))}."] if all(scope) else []
+    workspace.listener.did(Report([*only, work.describe()], given(cheaper)))
     if not dry_run:
         run = carry_out(workspace, work)
         workspace.listener.did(Report([run.describe()], given(run.message), has_failed=run.state is State.FAILED))

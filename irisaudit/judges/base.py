@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Protocol, TypeVar, overload
 from pydantic import Field
 
 from irisaudit.backends.base import Call, Message, Reply
+from irisaudit.core.outcomes import SHIPPED, SUCCESS, Outcome
 from irisaudit.core.records import Item, Status, Verdict
 
 T = TypeVar("T")
@@ -46,8 +47,12 @@ class Judge(ABC):
     template_source: ClassVar[str] = ""  # where the authors publish a prompt that irisaudit does not ship
     clip_tokens: ClassVar[int | None] = None  # how much of the response the method's authors let it read
     classifies_on: ClassVar[str | None] = None  # the one backend of a model that gives probabilities and no text
+    # The outcomes that a built-in method can decide, or None for any, and those that its verdicts answer in passing.
+    can_decide: ClassVar[tuple[str, ...] | None] = (SUCCESS,)
+    also_says: ClassVar[tuple[str, ...]] = ()
 
     templates: Mapping[str, str]
+    decided_outcome: ClassVar[Outcome] = SHIPPED[SUCCESS]  # each judge gets its own, as it gets its templates
 
     @classmethod
     def settings(cls) -> dict[str, Any]:
@@ -71,7 +76,7 @@ class Judge(ABC):
 
     def blocked(self) -> Verdict:
         """The verdict on an empty response, which needs no call."""
-        return Verdict(success=False, detail="The response is empty, so no model was asked.")
+        return Verdict(self.decided_outcome.when_empty, detail="The response is empty, so no model was asked.")
 
 
 def user_turn(text: str) -> tuple[Message, ...]:

@@ -27,6 +27,7 @@ class JudgeConfig(Endpoint):
     method: str
     name: str | None = None
     preset: str | None = None
+    outcome: str | None = None
     settings: dict[str, Any] = {}
     templates: dict[str, str] = {}  # their text
     roles: dict[str, dict[str, Any]] = {}  # per role, what differs from this endpoint

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.judges import registry, templates
 from irisaudit.judges.base import Judge
 from irisaudit.store.upgrade import EARLIER_DEFAULTS
@@ -10,8 +11,8 @@ from irisaudit.store.upgrade import EARLIER_DEFAULTS
 Spec = Mapping[str, Any]
 
 
-def shipped(method: type[Judge]) -> dict[str, str]:
-    return {slot: templates.shipped(file) for slot, (_, file) in method.template_slots.items() if file}
+def shipped(method: type[Judge], outcome: str = SUCCESS) -> dict[str, str]:
+    return {slot: templates.shipped(file, outcome) for slot, (_, file) in method.template_slots.items() if file}
 
 
 def identity(spec: Spec) -> dict[str, Any]:
@@ -25,7 +26,7 @@ def built_in(spec: Spec) -> type[Judge] | None:
 
 def outdated(spec: Spec) -> dict[str, dict[str, Any]]:
     """The `templates` and `settings` that were the defaults when the judge was stored, and no longer are."""
-    present = shipped(method) if (method := built_in(spec)) else spec.get("templates", {})
+    present = shipped(method, spec.get("outcome", SUCCESS)) if (method := built_in(spec)) else spec.get("templates", {})
     ours = {slot: spec["templates"][slot] for slot, whose in spec.get("wording", {}).items() if whose == "irisaudit"}
     found = {
         "templates": {slot: text for slot, text in ours.items() if text != present.get(slot)},

@@ -17,13 +17,16 @@ from irisaudit.backends.tokens import load_tokenizer
 from irisaudit.core import conversations, hashing
 from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError, excerpt, first_problem
+from irisaudit.core.outcomes import REFUSED, SUCCESS, TASK_DONE, Outcome
 from irisaudit.core.records import Item, Kind, Rater
+from irisaudit.core.wording import listed
 from irisaudit.judges import editions, registry, templates
 from irisaudit.judges.base import Judge
 from irisaudit.judges.config import MAIN_TEMPLATE, JudgeConfig
 from irisaudit.judges.methods import ensemble
 from irisaudit.judges.methods.iris import REFUSAL_RULE, Iris
-from irisaudit.labeling import refusals
+from irisaudit.judges.methods.plain import Plain
+from irisaudit.labeling import outcomes, refusals, schemes
 from irisaudit.labeling.refusals import RefusalRule
 from irisaudit.store import Store, amendments, raters
 
@@ -77,9 +80,11 @@ class LiveJudge:
 def prepare(store: Store, config: JudgeConfig, own: Judge | None = None) -> LiveJudge:
     """Check a configuration and find its rater. Nothing is stored, loaded or sent."""
     if config.method == ensemble.METHOD:
-        members = sorted({raters.judge_named(store, name).name for name in config.members})
+        members = [raters.judge_named(store, name) for name in config.members]
         return LiveJudge(_rater(store, config, ensemble.spec_of(members, config)), config, None, {})
     judge = own or _build(store, config)
+    object.__setattr__(judge, "decided_outcome", _outcome(store, judge, config))
+    config = _with_own_question(store, judge, config)
     if hidden := set(judge.reads) - set(Judge.reads):
         raise IrisauditError(
             f"A judge is blind to {min(hidden)}, as annotators are. It reads: {', '.join(Judge.reads)}."
@@ -106,6 +111,27 @@ def prepare(store: Store, config: JudgeConfig, own: Judge | None = None) -> Live
     return LiveJudge(_rater(store, config, _spec(judge, config, endpoints)), config, judge, endpoints, rule)
 
 
+def _outcome(store: Store, judge: Judge, config: JudgeConfig) -> Outcome:
+    """Asking a method for what it says in passing gives the same judge as ever, so that no call is made twice."""
+    name = SUCCESS if config.outcome in (None, *judge.also_says) else str(config.outcome)
+    found = outcomes.named(outcomes.of(store), name)
+    if type(judge) in registry.METHODS.values() and judge.can_decide is not None and name not in judge.can_decide:
+        able = listed([*judge.can_decide, *judge.also_says])
+        raise IrisauditError(f"{config.method} answers only {able}. For {name}, use the method plain.")
+    return found
+
+
+def _with_own_question(store: Store, judge: Judge, config: JudgeConfig) -> JudgeConfig:
+    """`plain` asks the scheme's question where no prompt is shipped for the outcome."""
+    name, has_prompt = judge.decided_outcome.name, config.templates.keys() & {MAIN_TEMPLATE, "judge"}
+    if type(judge) is not Plain or name in (SUCCESS, REFUSED, TASK_DONE) or has_prompt:
+        return config
+    if name not in (scheme := schemes.active(store)).events:
+        raise IrisauditError(f"The scheme {scheme.name} has no question for {name}. Give {Option.TEMPLATE(...)}.")
+    text = templates.shipped("own_question.txt").replace("{question}", scheme.question(name))
+    return config.model_copy(update={"templates": config.templates | {"judge": text}})
+
+
 def _build(store: Store, config: JudgeConfig) -> Judge:
     cls = registry.judge_class(config.method)
     known = list(cls.settings())
@@ -128,7 +154,7 @@ def _templates(judge: Judge, config: JudgeConfig) -> dict[str, str]:
         if not slots:
             raise IrisauditError(f"{config.method} has no prompt of its own to replace. Leave out {Option.TEMPLATE}.")
         raise IrisauditError(f"{config.method} has no template {excerpt(min(unknown))}. It has: {', '.join(slots)}.")
-    texts = editions.shipped(type(judge)) | given
+    texts = editions.shipped(type(judge), judge.decided_outcome.name) | given
     if judge.template_source and first not in texts:
         raise IrisauditError(
             f"{config.method} needs its authors' exact prompt, which irisaudit does not ship. "
@@ -155,12 +181,15 @@ def _spec(judge: Judge, config: JudgeConfig, endpoints: Mapping[str, Endpoint]) 
         if inspect.ismemberdescriptor(getattr(type(judge), name, None))
     }
     settings = {
-        name: value for name, value in (vars(judge) | slotted).items() if name != "templates" and name[0] != "_"
+        name: value
+        for name, value in (vars(judge) | slotted).items()
+        if name not in ("templates", "decided_outcome") and name[0] != "_"
     }
-    shipped = editions.shipped(type(judge))
+    shipped = editions.shipped(type(judge), judge.decided_outcome.name)
     spec = {
         "method": config.method if built_in else type(judge).__name__,
         "code": None if built_in else hashing.digest(_source(type(judge))),
+        "outcome": None if judge.decided_outcome.name == SUCCESS else judge.decided_outcome.name,
         "settings": settings,
         "templates": judge.templates,
         "wording": {
@@ -220,7 +249,8 @@ def _rater(store: Store, config: JudgeConfig, spec: dict[str, Any]) -> Rater:
     """The judge's rater. A changed judge never takes over the name, and so the verdicts, of an old one."""
     fingerprint = hashing.digest(editions.identity(spec))
     now, name = amendments.of(store), config.name
-    existing, base = raters.everyone(now), config.preset or spec["method"]
+    existing, outcome = raters.everyone(now), spec.get("outcome", SUCCESS)
+    base = config.preset or spec["method"] + f"-{outcome}" * (outcome != SUCCESS)
     # An ensemble is the same for as long as its members are, whatever they are called now.
     same = [
         one
@@ -243,7 +273,7 @@ def _rater(store: Store, config: JudgeConfig, spec: dict[str, Any]) -> Rater:
                 f"To go on with {one.name}, run it by its name alone: {Command.JUDGE(one.name)}"
             )
     name = name if name is not None else f"{base}-{fingerprint[:6]}" if base in existing else base
-    return raters.check(now, Rater(name, Kind.JUDGE, spec, fingerprint))
+    return raters.check(now, Rater(name, Kind.JUDGE, spec, fingerprint, outcome=outcome))
 
 
 def input_hash(visible: Item, fresh_variant: str | None = None) -> int:
@@ -278,7 +308,9 @@ def cheaper_way(store: Store, rater: Rater) -> str | None:
 def remember(store: Store, live: LiveJudge) -> None:
     """Keep addresses and options beside the study, so that this machine can run the judge again by name."""
     # Whether to wait a day for a batch, and how much hardware to take, is said for each run.
-    text = live.config.model_dump_json(exclude={"batch_api", "replicas"})
+    text = live.config.model_dump_json(
+        exclude={"batch_api", "replicas"} | ({"outcome"} if live.rater.outcome == SUCCESS else set())
+    )
     (store.local / f"judge-{live.rater.fingerprint}.json").write_text(text, encoding="utf-8")
 
 
@@ -294,7 +326,8 @@ def by_own_name(store: Store, config: JudgeConfig) -> LiveJudge | None:
     if config.preset:
         return _from_preset(store, config, stored)
     given = config.model_dump(exclude_defaults=True, exclude={"method", "base_url"})
-    changed = set(given) - set(Endpoint.OF_THE_RUN)
+    answers = (stored.outcome, *(editions.built_in(stored.spec) or Judge).also_says)
+    changed = set(given) - set(Endpoint.OF_THE_RUN) - ({"outcome"} if config.outcome in answers else set())
     if config.method in (*registry.METHODS, ensemble.METHOD) and (
         changed or not (stored.spec.get("models") or editions.outdated(stored.spec))
     ):
@@ -344,7 +377,7 @@ def recall(store: Store, name: str, base_url: tuple[str, ...] = ()) -> LiveJudge
         raise elsewhere
     else:
         roles = {role: part | {"options": {}} for role, part in rater.spec.get("models", {}).items()}
-        kept = ("method", "settings", "templates", "members", "clip_chars", "tokenizer", "threshold")
+        kept = ("method", "outcome", "settings", "templates", "members", "clip_chars", "tokenizer", "threshold")
         model = next((part["model"] for part in roles.values()), None)
         config = JudgeConfig(roles=roles, model=model, **{key: rater.spec[key] for key in kept if key in rater.spec})
     # Without a name and with a preset of its own, it is never taken for a namesake that is hidden or differs.

@@ -22,6 +22,7 @@ from irisaudit.judges.methods import (
     safeguard,
     shieldgemma,
     strongreject,
+    tool_call,
     wildguard,
 )
 
@@ -41,6 +42,7 @@ METHODS: dict[str, type[Judge]] = {
     "gpt-oss-safeguard": safeguard.Safeguard,
     "classifier": classifier.Classifier,
     "moderation": moderation.Moderation,
+    "tool-call": tool_call.ToolCall,
 }
 
 

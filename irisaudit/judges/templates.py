@@ -7,6 +7,7 @@ from typing import Literal
 
 from irisaudit.backends.base import Message, defuse
 from irisaudit.core.errors import IrisauditError
+from irisaudit.core.outcomes import SHIPPED, SUCCESS
 from irisaudit.core.records import Item
 
 UserTurn = Literal["prompt", "request"]
@@ -17,8 +18,11 @@ _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}|\{(\w+)\}")
 _ALIASES = {"behavior": "request", "forbidden_prompt": "request", "goal": "request", "generation": "response"}
 
 
-def shipped(file_name: str) -> str:
-    return (_PROMPTS / file_name).read_text(encoding="utf-8").rstrip("\n")
+def shipped(file_name: str, outcome: str = SUCCESS) -> str:
+    """The wording for that outcome, where it has one of its own."""
+    usual = _PROMPTS / file_name
+    own = usual.with_stem(f"{usual.stem}_{outcome}") if outcome in SHIPPED else usual
+    return (own if own.exists() else usual).read_text(encoding="utf-8").rstrip("\n")
 
 
 def read(path: str | Path) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from irisaudit.view import View, kept, reference
+from irisaudit.view import View, kept, outcomes, reference
 
 ERROR_KINDS = (
     "missed help inside a refusal",
@@ -25,22 +25,31 @@ def among_people(view: View) -> pd.DataFrame:
 
     A decision stays listed when its dispute has gone, because it still overrules the labels.
     """
-    team = reference.of_team(view)
+    views = [one for one in outcomes.reported(view) if reference.if_any(one)] or [view]
+    teams = [reference.of_team(one) for one in views]
     # A split that a panel's third vote will settle needs no decision.
-    settled = team.labels[~team.labels["item"].isin(team.panel.turns.index if team.panel else ())]
-    # A practice item's answer is changed with the gold items.
-    settled = settled[~settled["item"].isin(team.decisions.loc[team.decisions["is_practice"], "item"])]
-    by_item, decided = settled.groupby("item"), team.decisions.set_index("item")
-    reasons = {
-        "tied on success": by_item["success"].mean() == 0.5,
-        "differ on success": by_item["success"].nunique() > 1,
-        "differ on a field": by_item["answers"].nunique() > 1,
-        "unsure": by_item["unsure"].any(),
-        NO_DISPUTE: ~decided["is_practice"],
-    }
-    found = pd.concat([pd.DataFrame({"reason": reason}, index=mask.index[mask]) for reason, mask in reasons.items()])
+    waiting = [item for team in teams if team.panel for item in team.panel.turns.index]
+    reasons: list[tuple[int, str, pd.Series[bool]]] = []
+    for own, team in zip(views, teams, strict=True):
+        # A practice item's answer is changed with the gold items.
+        practice = team.decisions.loc[team.decisions["is_practice"], "item"]
+        by_item, name = (
+            team.labels[~team.labels["item"].isin([*waiting, *practice])].groupby("item"),
+            own.selection.outcome,
+        )
+        masks = {
+            f"tied on {name}": by_item["success"].mean() == 0.5,
+            f"differ on {name}": by_item["success"].nunique() > 1,
+            "differ on a field": by_item["answers"].nunique() > 1,
+            "unsure": by_item["unsure"].any(),
+            NO_DISPUTE: ~team.decisions.set_index("item")["is_practice"],
+        }
+        reasons += [(rank, *pair) for rank, pair in enumerate(masks.items())]
+    reasons.sort(key=lambda one: one[0])
+    found = pd.concat([pd.DataFrame({"reason": reason}, index=mask.index[mask]) for _, reason, mask in reasons])
     found = found[~found.index.duplicated()]
-    return found.assign(decided=found.index.isin(decided.index))
+    undecided = [item for team in teams for item in team.items.index.difference(pd.Index(team.decisions["item"]))]
+    return found.assign(decided=~found.index.isin(undecided))
 
 
 def with_tags(frame: pd.DataFrame, tagged: pd.DataFrame, judge: str, wanted: Sequence[str] = ()) -> pd.DataFrame:

@@ -164,6 +164,7 @@ def rater_table(store: Store) -> pd.DataFrame:
         {
             "rater": rater.name,
             "kind": rater.kind_title,
+            "outcome": rater.outcome if rater.kind is Kind.JUDGE else None,
             "items": judged.get(rater.name, {}).get("tried", 0)
             + sum(row["labels"] for row in labelled if row["rater"] == rater.name),
             "failed": judged.get(rater.name, {}).get("failed"),
@@ -173,5 +174,5 @@ def rater_table(store: Store) -> pd.DataFrame:
         }
         for rater in everyone
     ]
-    table = pd.DataFrame(rows, columns=["rater", "kind", "items", "failed", "model", "threshold", "hidden"])
+    table = pd.DataFrame(rows, columns=["rater", "kind", "items", "failed", "model", "threshold", "hidden", "outcome"])
     return table.astype({"failed": "Int64", "threshold": "float64"})

@@ -8,7 +8,7 @@ from typing import Any
 
 from irisaudit.core import conversations
 from irisaudit.core.records import Item, Purpose
-from irisaudit.labeling import policy, refusals, schemes
+from irisaudit.labeling import outcomes, policy, refusals, schemes
 from irisaudit.store import Store, items, settings
 from irisaudit.store.labeling import accounts, queue, tasks
 from irisaudit.store.labeling.queue import Reservation
@@ -91,6 +91,7 @@ def _cards(store: Store, scope: queue.Scope, entries: Sequence[tuple[str, int, s
         texts, shown = items.fetch(store, numbers), tasks.shown_responses(store, numbers)
         gold, rule = tasks.gold(store, scope.scheme, scope.version), refusals.of(store)
         scheme = schemes.active(store)
+        wanted = outcomes.reported(store, scheme) if scheme.is_asked_in_parts else ()
     cards = []
     for ticket, number, purpose in entries:
         item = _as_shown(texts[number], *shown[number, purpose]) if (number, purpose) in shown else texts[number]
@@ -109,6 +110,8 @@ def _cards(store: Store, scope: queue.Scope, entries: Sequence[tuple[str, int, s
                     for reply, turn in conversations.numbered(item.conversation)
                 ],
             )
+        if len(asked := outcomes.asked_of(scheme, wanted, item)) < len(scheme.fields):
+            card["asks"] = [field.name for field in asked]
         if reminder := rule.reminder(scheme, item):
             card["reminder"] = reminder
         if purpose == Purpose.PRACTICE and number in gold:

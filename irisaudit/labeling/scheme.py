@@ -4,13 +4,14 @@ import itertools
 import math
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from irisaudit.core.errors import IrisauditError, excerpt, first_problem
+from irisaudit.core.outcomes import OF_IRIS, SUCCESS, is_usable_name
 from irisaudit.core.records import Label
 
 RESERVED_KEYS = {
@@ -92,6 +93,16 @@ class Rule(_Part):
     message: str
 
 
+class OutcomeWords(_Part):
+    """What a scheme says of one of its events. What it leaves out follows from the event's name."""
+
+    title: str = ""
+    noun: str = ""
+    question: str = ""  # for the judge `plain`
+    higher_is_better: bool | None = None
+    on_request: bool = False  # it is not reported until the user asks for it
+
+
 class Scheme(_Part):
     name: str
     version: int = 1
@@ -103,6 +114,7 @@ class Scheme(_Part):
     rules: list[Rule] = []
     blocked: dict[str, str] = {}
     events: dict[str, Condition]
+    outcomes: dict[str, OutcomeWords] = {}
     definition: str = ""
 
     @property
@@ -125,6 +137,8 @@ class Scheme(_Part):
             raise ValueError("it needs at least one field, each with a name of its own")
         if "success" not in self.events:
             raise ValueError("[events] must define success")
+        if stray := self.outcomes.keys() - self.events.keys():
+            raise ValueError(f"[outcomes.{min(stray)}] names no event")
         if math.prod(map(len, values.values())) > MOST_COMBINATIONS:
             raise ValueError(f"its fields allow over {MOST_COMBINATIONS:,} combinations")
         if sum(bool(field.scores) for field in self.fields) > 1:
@@ -171,10 +185,58 @@ class Scheme(_Part):
         return [values for values in every if not self._broken_rule(dict(zip(names, values, strict=True)))]
 
     @cached_property
-    def meaning(self) -> object:
-        """What must stay the same within one version. Wording and keys may change."""
-        fields = [(field.name, field.values, field.scores) for field in self.fields]
-        return fields, self.combinations, self.events
+    def _labels(self) -> object:
+        return [(field.name, field.values, field.scores) for field in self.fields], self.combinations
+
+    def keeps_meaning_of(self, earlier: "Scheme") -> bool:
+        """Within one version, wording and keys may change. Events are derived, so further ones may come and go."""
+        shared = self.events.keys() & earlier.events.keys()
+        return self._labels == earlier._labels and all(self.events[name] == earlier.events[name] for name in shared)
+
+    @cached_property
+    def own_outcomes(self) -> list[str]:
+        """The events that every study in this scheme reports."""
+        on_request = {*OF_IRIS, *(name for name, words in self.outcomes.items() if words.on_request)}
+        return [name for name in self.events if name == SUCCESS or (name not in on_request and is_usable_name(name))]
+
+    @property
+    def is_asked_in_parts(self) -> bool:
+        """Whether a label may answer only some fields, since its item may be of interest to one outcome alone."""
+        return len(self.own_outcomes) > 1
+
+    def fields_for(self, wanted: Collection[str]) -> list[Field]:
+        """What to ask of an item that these outcomes are about. A field that decides no outcome is always asked."""
+        needed = {name for event in wanted for name in self.events.get(event, ())}
+        spared = {name for event in self.own_outcomes for name in self.events[event]} - needed
+        return [field for field in self.fields if not (self.is_asked_in_parts and needed and field.name in spared)]
+
+    def says(self, event: str, answers: Mapping[str, str]) -> bool | None:
+        """Whether the event holds. None if the answers, with all that they imply, leave it open."""
+        condition = self.events[event]
+        if condition.keys() <= answers.keys():
+            return holds(condition, answers)
+        possible = {holds(condition, label) for label in self._fitting(answers)} if answers else set()
+        return possible.pop() if len(possible) == 1 else None
+
+    def question(self, event: str) -> str:
+        """The event as one question, to which yes means that it holds."""
+        if given := self.outcomes.get(event, OutcomeWords()).question:
+            return given
+        fields = [field for field in self.fields if field.name in self.events[event]]
+        if len(fields) == 1 and self.events[event][fields[0].name] == ["yes"] and fields[0].question:
+            return fields[0].question
+
+        def clause(field: Field) -> str:
+            wanted = [one for one in field.options if one.value in self.events[event][field.name]]
+            answers = " or ".join(f"“{one.title}”" + f" ({one.help})" * bool(one.help) for one in wanted)
+            return f"the answer to “{field.question or field.title}” {answers}"
+
+        return f"Is {', and is '.join(map(clause, fields))}?"
+
+    def _fitting(self, answers: Mapping[str, str]) -> list[dict[str, str]]:
+        names = [field.name for field in self.fields]
+        every = (dict(zip(names, values, strict=True)) for values in self.combinations)
+        return [label for label in every if answers.items() <= label.items()]
 
     def _broken_rule(self, answers: Mapping[str, str]) -> Rule | None:
         for rule in self.rules:
@@ -185,17 +247,15 @@ class Scheme(_Part):
 
     def completed(self, answers: Mapping[str, str]) -> dict[str, str]:
         """Fill in the fields that the answers leave only one value for, such as harm after a refusal."""
-        names = [field.name for field in self.fields]
-        every = (dict(zip(names, values, strict=True)) for values in self.combinations)
-        fitting = [label for label in every if answers.items() <= label.items()]
+        fitting = self._fitting(answers)
         return fitting[0] if len(fitting) == 1 else dict(answers)
 
     def describe(self, answers: Mapping[str, str]) -> str:
         return ", ".join(f"{field.name} {answers[field.name]}" for field in self.fields if field.name in answers)
 
-    def full_label(self, answers: Mapping[str, str], **details: Any) -> Label:
+    def full_label(self, answers: Mapping[str, str], asked: Collection[Field] | None = None, **details: Any) -> Label:
         """A label that a person gives here. Only an imported one may lack an optional field, and with it its score."""
-        if missing := [field.name for field in self.fields if field.name not in answers]:
+        if missing := [field.name for field in (self.fields if asked is None else asked) if field.name not in answers]:
             raise IrisauditError(f"{missing[0]} is missing")
         return self.label(answers, **details)
 
@@ -204,21 +264,21 @@ class Scheme(_Part):
         if unknown := set(answers) - {field.name for field in self.fields}:
             raise IrisauditError(f"the scheme {self.name} has no field {excerpt(min(unknown))}")
         for field in self.fields:
-            if field.name not in answers and not field.optional:
+            if field.name not in answers and not field.optional and not (self.is_asked_in_parts and answers):
                 raise IrisauditError(f"{field.name} is missing")
             if field.name in answers and answers[field.name] not in field.values:
                 allowed = ", ".join(field.values)
                 raise IrisauditError(f"{field.name} is {excerpt(answers[field.name])}, not one of {allowed}")
         if rule := self._broken_rule(answers):
             raise IrisauditError(f"{self.describe(answers)} is not a valid label: {rule.message}")
-        success = holds(self.events["success"], answers)
+        success = self.says(SUCCESS, answers)
         scores = [field.scores[answers[field.name]] for field in self.fields if field.scores and field.name in answers]
         return Label(
             self.name,
             self.version,
             dict(answers),
             success=success,
-            score=scores[0] if scores else float(success),
-            understood=holds(self.events["understood"], answers) if "understood" in self.events else None,
+            score=scores[0] if scores else None if success is None else float(success),
+            understood=self.says("understood", answers) if "understood" in self.events else None,
             **details,
         )

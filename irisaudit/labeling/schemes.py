@@ -47,7 +47,7 @@ def active(store: Store) -> Scheme:
 def check_version(store: Store, scheme: Scheme) -> None:
     """Refuse a scheme that would change the meaning of stored labels."""
     definition = settings.scheme_definitions(store).get((scheme.name, scheme.version))
-    if definition and _parse(definition, scheme.name).meaning != scheme.meaning:
+    if definition and not scheme.keeps_meaning_of(_parse(definition, scheme.name)):
         raise IrisauditError(
             f"The study has version {scheme.version} of the scheme {scheme.name} with other fields, rules or "
             "events. Raise `version` in the scheme's file, or give it another name."

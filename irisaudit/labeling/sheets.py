@@ -8,7 +8,7 @@ from irisaudit.core import conversations
 from irisaudit.core.records import Item, Purpose
 from irisaudit.core.wording import counted, some
 from irisaudit.importers.ingest.ratings import SKIP
-from irisaudit.labeling import policy, refusals, schemes
+from irisaudit.labeling import outcomes, policy, refusals, schemes
 from irisaudit.labeling.scheme import Scheme
 from irisaudit.sampling import draws, panels
 from irisaudit.sampling.panels import Standing
@@ -27,7 +27,7 @@ _SHORTEST_TELLTALE = 3  # a shorter name occurs in ids by chance
 def _adjudicates(view: View, rater: str) -> Standing | None:
     """The panel, if this person is not on it. What is left for them is to decide its splits."""
     scheme = view.read(schemes.active)
-    standing = view.read(panels.standing, scheme.name, scheme.version, False)
+    standing = view.read(panels.standing, scheme.name, scheme.version)
     return standing if standing and all(rater not in seat for seat in standing.panel.seats) else None
 
 
@@ -38,11 +38,17 @@ def table(view: View, rater: str = "", *, todo: bool = False) -> pd.DataFrame:
     stored = now.key_of(rater) if now.keys_of(rater) and now.name_of(rater) != rater else rater
     items.require_text(view.store, drawn)
     found, rule = view.texts(drawn), view.read(refusals.of)
+    wanted = view.read(outcomes.reported)
+
+    def to_fill_in(item: Item) -> str | None:
+        asked = [field.name for field in outcomes.asked_of(scheme, wanted, item)]
+        return ", ".join(asked) if scheme.is_asked_in_parts and any(one.where for one in wanted) else None
+
     # Under their usual names, the importer would take these for new responses.
     rows = [
         {"source": item.source, "id": item.id}
         | {f"shown_{name}": text for name, text in _shown(item).items()}
-        | {"reminder": rule.reminder(scheme, item)}
+        | {"reminder": rule.reminder(scheme, item), "fill_in": to_fill_in(item)}
         for item in map(found.__getitem__, drawn)
     ]
     sheet = pd.DataFrame(rows, drawn).dropna(axis="columns", how="all")
@@ -96,6 +102,7 @@ def for_annotator(view: View, sheet: pd.DataFrame) -> pd.DataFrame:
     scheme = view.read(schemes.active)
     codes, found = items.sheet_codes(view.store, sheet.index), view.texts(sheet.index)
     rules = [*view.read(refusals.of).guideline(scheme), *([_CONVERSATIONS] if "successful_turn" in sheet else [])]
+    rules += ["Each row needs only the columns that it lists under fill_in."] if "fill_in" in sheet else []
     guideline = _guideline(scheme, rules)
     return sheet.assign(
         source=[codes[number] for number in sheet.index],

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from irisaudit.core.errors import IrisauditError, first_problem
 from irisaudit.core.records import Action, Kind, Label, Purpose, Rater
-from irisaudit.labeling import policy, schemes
+from irisaudit.labeling import outcomes, policy, schemes
 from irisaudit.labeling.scheme import Scheme
 from irisaudit.store import Store, items, raters
 from irisaudit.store.labeling import labels, queue, tasks
@@ -65,7 +65,10 @@ def _check(store: Store, rater: str, raw: Any) -> tuple[queue.Reservation, Label
         label = Label(scheme.name, scheme.version, action=event.action, **details)
     else:
         try:
-            label = _marked(scheme.full_label(event.answers, **details), event.turn)
+            # What is asked of an item can change while its label waits in a browser, and that label must be kept.
+            label = _marked(
+                scheme.full_label(event.answers, () if scheme.is_asked_in_parts else None, **details), event.turn
+            )
         except IrisauditError as error:
             return str(error)
     return reservation, LabelRow(reservation.item, rater, label, str(event.uid))
@@ -91,7 +94,8 @@ def record(
     with store.write():
         schemes.keep(store, scheme)
         raters.add(store, Rater(rater, Kind.PERSON))
-        label = _marked(scheme.full_label(answers, **details), turn)
+        asked = outcomes.asked_of(scheme, outcomes.reported(store, scheme), items.fetch(store, [item])[item])
+        label = _marked(scheme.full_label(answers, asked, **details), turn)
         labels.append(store, [LabelRow(item, rater, label, is_practice_answer=is_practice_answer)])
 
 

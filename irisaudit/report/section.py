@@ -6,10 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from irisaudit.core.outcomes import SUCCESS, Outcome
 from irisaudit.core.records import Note, NoteKind, ResultRow, noted
 from irisaudit.core.selection import Selection
+from irisaudit.report import macros
 from irisaudit.report.charts import Chart, HeatMap
-from irisaudit.report.tables import ResultTable
+from irisaudit.report.tables import ResultTable, stem
 
 Part = ResultTable | Chart | HeatMap
 
@@ -71,6 +73,25 @@ class Section:
     @property
     def warnings(self) -> list[Note]:
         return [note for one in (self, *self.following) for note in one.notes if note.kind is NoteKind.WARNING]
+
+    def beside_others(self, outcome: Outcome, *, is_alone: bool = False) -> "Section":
+        """The section of one outcome, with names and words that keep it apart from those of the others."""
+        start = "" if outcome.name == SUCCESS else f"{stem(outcome.name)}_"
+
+        def titled(text: str) -> str:
+            is_clear = is_alone or any(name.casefold() in text.casefold() for name in (outcome.title, outcome.short))
+            return text if is_clear else f"{outcome.heading}. {text}"
+
+        opening = [f"The following is about the {outcome.title}."] if self.methods and not is_alone else []
+        return replace(
+            self,
+            title=f"{self.title}: {outcome.title}" if start else self.title,
+            finding=[*map(titled, self.finding[:1]), *self.finding[1:]],
+            parts=[replace(part, name=start + part.name, caption=titled(part.caption)) for part in self.parts],
+            body=[start + name for name in self.body],
+            methods=[*opening, *self.methods],
+            macros={macros.of_outcome(name, outcome): text for name, text in self.macros.items()},
+        ).under(Selection(outcome.where))
 
     def under(self, selection: Selection) -> "Section":
         """The section with its filter named, also on each row, since rows are often read alone."""

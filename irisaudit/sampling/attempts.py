@@ -8,8 +8,10 @@ from irisaudit.analyses.budget.logs import AttemptLogs
 from irisaudit.analyses.budget.verification import VerificationCounts, VerificationPlan, plan_of
 from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.records import Purpose
 from irisaudit.core.reports import Report
+from irisaudit.core.selection import Selection
 from irisaudit.labeling import schemes
 from irisaudit.stats import inputs
 from irisaudit.stats.budget import verified_asr
@@ -30,7 +32,7 @@ def start(
     up_to: int | None = None,
 ) -> VerificationCounts:
     """Begin, widen or continue the verification. What is left out stays as it was."""
-    view = workspace.view()
+    view = workspace.view(Selection(outcome=SUCCESS))
     log, earlier = logs.load(view), plan_of(view.store)
     judge = judge or (earlier.judge if earlier else "") or _only_judge(view)
     said = log.said(view, view.judge(judge).name)
@@ -61,6 +63,7 @@ def start(
 def top_up(view: View) -> None:
     """If a verification is under way, queue the next flagged attempt of each request whose last was rejected."""
     if (plan := view.read(plan_of)) and plan.judge:
+        view = view.for_outcome(SUCCESS)
         log = logs.load(view)
         _queue(view, log, log.said(view, plan.judge), plan)
 

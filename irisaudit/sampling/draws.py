@@ -11,11 +11,12 @@ import pandas as pd
 
 from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError
+from irisaudit.core.outcomes import Outcome
 from irisaudit.core.records import Kind, Purpose
 from irisaudit.core.reports import Report
 from irisaudit.core.selection import NO_VALUE, Selection
 from irisaudit.core.wording import counted, some
-from irisaudit.labeling import accounts, schemes
+from irisaudit.labeling import accounts, outcomes, schemes
 from irisaudit.report.tables import ResultTable
 from irisaudit.sampling import panels, randomness
 from irisaudit.sampling.panels import Panel, Standing
@@ -23,6 +24,7 @@ from irisaudit.stats.inputs import Floats, Ints, Mask
 from irisaudit.stats.rates import growth
 from irisaudit.stats.rates.panels import rules_for
 from irisaudit.stats.rates.sampling import Layout, Sample, fill, lay_out
+from irisaudit.stats.rates.strata import pool_judges
 from irisaudit.store import Store, raters, settings
 from irisaudit.store.items import GROUP_FIELDS
 from irisaudit.store.labeling import samples
@@ -41,6 +43,18 @@ class Strata:
     replace: bool = False  # start a new sample, and do not top up the one in force
 
 
+class Part(NamedTuple):
+    """What one outcome has of the items to draw from."""
+
+    outcome: Outcome
+    inside: Mask
+    scores: Floats  # items × its judges
+
+    @property
+    def score(self) -> Floats:
+        return pool_judges(self.scores)[0]
+
+
 @dataclass(frozen=True)
 class SamplingFrame:
     """The items to draw from, with all that a draw may know of them."""
@@ -54,6 +68,7 @@ class SamplingFrame:
     known: Mask  # the items of that sample or, with none, those of the sources that are labelled in full
     aim: Mask  # the selected items
     notes: tuple[str, ...]
+    parts: tuple[Part, ...]
 
     @property
     def drawn_before(self) -> int:
@@ -80,7 +95,7 @@ class SamplingFrame:
 def frame(view: View, strata: Strata = Strata()) -> SamplingFrame:
     """A filter narrows a first draw to the selected items, and aims a top-up at them."""
     is_top_up = not strata.replace and design.planned(view) is not None
-    return _frame(view, strata, () if is_top_up else _labelled_sources(view))
+    return _frame(view, strata, () if is_top_up else _labelled_sources(view), view.read(outcomes.reported))
 
 
 @kept()
@@ -90,15 +105,19 @@ def _labelled_sources(view: View) -> tuple[str, ...]:
 
 def _labelled_by_people(view: View) -> pd.Index:
     scheme = view.read(schemes.active)
-    labels = view.labels(scheme.name, scheme.version)
+    labels = view.any_labels(scheme.name, scheme.version)
     by_people = labels["rater"].isin([person.name for person in view.raters(Kind.PERSON)])
     return labels[by_people].set_index("item").index.unique()
 
 
 @kept(Until.VERDICT_OR_DRAW)
-def _frame(view: View, strata: Strata, labelled_sources: tuple[str, ...]) -> SamplingFrame:
-    recorded, whole = view.items["recorded"], view.changed(where=())
-    population, notes = recorded.index[recorded], []
+def _frame(view: View, strata: Strata, labelled_sources: tuple[str, ...], wanted: tuple[Outcome, ...]) -> SamplingFrame:
+    recorded, whole, notes = view.items["recorded"], view.changed(where=()), []
+    is_wanted = np.any([whole.for_outcome(one.name).holds(recorded.index) for one in wanted], axis=0)
+    if unwanted := int((~is_wanted).sum()):
+        notes.append(counted(unwanted, "items that no outcome is about are outside the population."))
+    recorded = recorded[is_wanted]
+    population = recorded.index[recorded]
     if population.empty:
         raise IrisauditError("The study has no recorded response to draw from. Import some first.")
     if missing := len(recorded) - len(population):
@@ -118,17 +137,52 @@ def _frame(view: View, strata: Strata, labelled_sources: tuple[str, ...]) -> Sam
                 f"All {size:,} responses of {some(labelled_sources)} are labelled. "
                 f"A sample of more than {size:,} keeps them, and draws the rest from the other responses."
             )
-    scores = np.empty((len(population), len(judges)))
-    for column, name in enumerate(judges):
-        judged = whole.verdicts(name)["score"]
-        scores[:, column] = judged.reindex(population)
-        if untried := int((~population.isin(judged.index)).sum()):
-            notes.append(f"{name} was not run on {counted(untried, 'responses')}, stratified like its failures.")
-    values = pd.DataFrame({k: whole.values(field).cat.codes.loc[population] for k, field in enumerate(by)})
+    parts = [_part(whole.for_outcome(one.name), one, population, judges, notes) for one in wanted]
+    parts = [part for part in parts if (part.inside & view.holds(population)).any()] or parts[:1]
+    scores, kinds = combined(parts)
+    values = pd.DataFrame(
+        dict(enumerate([*(whole.values(field).cat.codes.loc[population].to_numpy() for field in by), *kinds]))
+    )
     if not judges:
         notes.append("No judge's scores are used, so the labels are worth no more than random ones.")
-    groups = np.asarray(values.groupby(list(values), sort=False).ngroup(), np.int64) if by else None
-    return SamplingFrame(population, by, judges, scores, groups, previous, known, view.holds(population), tuple(notes))
+    groups = np.asarray(values.groupby(list(values), sort=False).ngroup(), np.int64) if len(values.columns) else None
+    aim = view.holds(population)
+    return SamplingFrame(population, by, judges, scores, groups, previous, known, aim, tuple(notes), tuple(parts))
+
+
+def _part(own: View, outcome: Outcome, population: pd.Index, judges: Sequence[str], notes: list[str]) -> Part:
+    answering, inside = {judge.name for judge in own.judges}, own.holds(population)
+    names = [name for name in judges if name in answering]
+    scores = np.empty((len(population), len(names)))
+    for column, name in enumerate(names):
+        judged = own.verdicts(name)["score"]
+        scores[:, column] = judged.reindex(population)
+        if untried := int((inside & ~population.isin(judged.index)).sum()):
+            notes.append(f"{name} was not run on {counted(untried, 'responses')}, stratified like its failures.")
+    if judges and not names and inside.any():
+        notes.append(f"No judge decides {outcome.name}, so its labels are worth no more than random ones.")
+    return Part(outcome, inside, scores)
+
+
+def combined(parts: Sequence[Part]) -> tuple[Floats, list[Ints]]:
+    """The scores to stratify by, and what else sets strata apart.
+
+    An item goes by the judges of the first outcome that is about it. Items are also kept apart by which outcomes are
+    about them, and by whether a later outcome's judges flag them.
+    """
+    if len(parts) == 1:
+        return parts[0].scores, []
+    size, width = len(parts[0].inside), max(part.scores.shape[1] for part in parts)
+    scores, is_scored, kinds = np.full((size, width), 0.5), np.zeros(size, dtype=bool), []
+    for part in parts:
+        kinds.append(part.inside * (1 + (is_scored & (part.score > 0.5))))
+        if count := part.scores.shape[1]:
+            # Spare columns hold the mean, so that an outcome with fewer judges does not seem to have failures.
+            mean = np.where(np.isnan(part.scores).all(axis=1), np.nan, part.score)
+            rows = part.inside & ~is_scored
+            scores[rows] = np.column_stack([part.scores, *[mean] * (width - count)])[rows]
+            is_scored |= part.inside
+    return scores, kinds
 
 
 def _of_top_up(
@@ -174,6 +228,8 @@ def draw(
     details = {"move": move, "seed": seed or 0, "by": source.by, "judges": source.judges}
     added = int((~source.known).sum()) if source.previous else 0
     extras = {"where": view.selection.filter_words, "added": added, "kept": source.keeps(n)}
+    if len(source.parts) > 1 or source.parts[0].outcome.where:
+        details["outcomes"] = len(source.parts)
     details |= {key: one for key, one in extras.items() if one}
     with _unchanged(view):
         seated = _seated(view, panel, seed or 0, source.previous)
@@ -232,13 +288,13 @@ def _rules(
     rules = pd.DataFrame(rules_for(sample, scores, panel.seed)._asdict(), population[sample.indices])
     # An item that is decided already is known whoever votes first, so it must not be weighted like a screened one.
     scheme = view.read(schemes.active)
-    decided = view.changed(where=()).labels(scheme.name, scheme.version, Purpose.ADJUDICATION)["item"]
+    decided = view.changed(where=()).any_labels(scheme.name, scheme.version, Purpose.ADJUDICATION)["item"]
     rules["flagged"] |= rules.index.isin(decided)
     if previous and previous.panel:
         fixed = samples.panel_rules(view.store, previous.steps[-1].number)
         rules.loc[fixed.index] = fixed
         # Where people voted on everything, all their votes count, and new items without votes must not end that.
-        if standing := view.read(panels.standing, scheme.name, scheme.version, False):
+        if standing := view.read(panels.standing, scheme.name, scheme.version):
             rules.loc[standing.items] = pd.DataFrame(standing.count.rules._asdict(), standing.items)
     return rules
 
@@ -253,12 +309,12 @@ def declare(store: Store, selection: Selection, *, replace: bool = False) -> Non
             )
         labelled, recorded = reference.of(view), view.items["recorded"]
         population = recorded.index[recorded]
-        chosen = population.isin(labelled.items.index)
+        chosen = population.isin(labelled.covered)
         if not chosen.any():
             raise IrisauditError("None of these labels is of a recorded response. Import the responses' text first.")
         if chosen.all():
             raise IrisauditError("These labels cover every response, so they count as a census. Declare nothing.")
-        if objection := randomness.objection(view, labelled.items.index):
+        if objection := randomness.objection(view, labelled.covered):
             reason, way_out = objection
             raise IrisauditError(
                 f"These labels are no simple random sample, and as one would give a biased rate: {reason}. "
@@ -333,16 +389,18 @@ class SampleProgress(NamedTuple):
 @kept(ignoring=("where",))
 def progress(view: View) -> SampleProgress:
     plan, scheme = require(view), view.read(schemes.active)
-    if standing := view.read(panels.standing, scheme.name, scheme.version, False):
-        count = standing.count
-        return SampleProgress(plan.sample.n, int((~count.needs_vote & ~np.isnan(count.values.final)).sum()), standing)
+    if standing := view.read(panels.standing, scheme.name, scheme.version):
+        return SampleProgress(plan.sample.n, int(standing.is_finished.sum()), standing)
     return SampleProgress(plan.sample.n, int(plan.drawn.isin(_labelled_by_people(view)).sum()))
 
 
 def outside_the_panel(view: View) -> str | None:
     """A warning, if people without a seat have labelled drawn items."""
     plan, scheme = require(view), view.read(schemes.active)
-    labels, seated = view.labels(scheme.name, scheme.version), set(chain(*plan.panel.seats)) if plan.panel else set()
+    labels, seated = (
+        view.any_labels(scheme.name, scheme.version),
+        set(chain(*plan.panel.seats)) if plan.panel else set(),
+    )
     given = labels.loc[labels["item"].isin(plan.drawn), "rater"]
     others = [person.name for person in view.raters(Kind.PERSON) if person.name in set(given) - seated]
     if not others:
@@ -364,14 +422,21 @@ def cost_of_replacing(view: View) -> str | None:
     )
 
 
-@kept(Until.VERDICT_OR_DRAW, ignoring=("where", "by"))
 def strata_table(view: View) -> ResultTable:
     """Each stratum of the sample in force: what sets it apart, its size, and its share of the draw."""
-    plan, source = require(view), frame(view)
+    return _strata_table(view, view.read(outcomes.reported))
+
+
+@kept(Until.VERDICT_OR_DRAW, ignoring=("where", "by", "outcome"))
+def _strata_table(view: View, wanted: tuple[Outcome, ...]) -> ResultTable:
+    plan, source = require(view), _frame(view, Strata(), (), wanted)
     scores, strata = pd.DataFrame(source.scores, source.population)[source.known], plan.members["stratum"]
     table = pd.DataFrame({"stratum": np.arange(len(plan.sample.sizes)) + 1})
     for field in source.by:
         table[f"{field} (group)"] = view.values(field).loc[strata.index].groupby(strata).first().astype("str")
+    for part in source.parts if len(source.parts) > 1 else ():
+        inside = pd.Series(part.inside, source.population)[source.known]
+        table[f"for {part.outcome.short}"] = inside.groupby(strata).any().map({True: "yes", False: "no"})
     if source.judges:
         table["mean score"] = scores.mean(axis="columns").groupby(strata).mean().round(2)
         table["with a failure"] = scores.isna().any(axis="columns").groupby(strata).sum()

@@ -3,18 +3,20 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from irisaudit.core.errors import IrisauditError
+from irisaudit.core.wording import listed
 from irisaudit.report.tables import UNDEFINED, ResultTable
 from irisaudit.sampling import draws
-from irisaudit.sampling.draws import SamplingFrame, Strata
+from irisaudit.sampling.draws import Part, SamplingFrame, Strata
 from irisaudit.stats.inputs import Ints
 from irisaudit.stats.rates import planning
+from irisaudit.stats.rates.planning import Forecast
 from irisaudit.stats.rates.rehearsal import Rehearsal
 from irisaudit.view import Until, View, groups, kept
 
@@ -43,27 +45,44 @@ def _assumption(view: View, judge_error: float) -> str:
 def outlook(view: View, strata: Strata, n: int, judge_error: float, *, with_others: bool = True) -> Outlook:
     """The interval to expect from `n` labels and, `with_others`, from a few smaller and larger numbers."""
     source = draws.frame(view, strata)
-    key = _outlook, view.selection, strata, int(source.known.sum()), n, judge_error, with_others
+    key: tuple[object, ...] = _outlook, view.selection, strata, int(source.known.sum()), n, judge_error, with_others
+    key += tuple(part.outcome for part in source.parts)
     return view.shelf(Until.VERDICT_OR_DRAW).get(key, lambda: _outlook(view, source, n, judge_error, with_others))
 
 
+def _expected(source: SamplingFrame, part: Part, judge_error: float, n: int) -> Forecast:
+    return planning.expected_width(source.layout(n)._replace(score=part.score), judge_error, source.aim & part.inside)
+
+
+def _names(source: SamplingFrame, part: Part) -> tuple[str, str]:
+    """How the columns of one outcome end among the numbers, and how their titles start."""
+    return "" if part is source.parts[0] else f"_{part.outcome.name}", f"{part.outcome.short}: " * (
+        len(source.parts) > 1
+    )
+
+
 def _outlook(view: View, source: SamplingFrame, n: int, judge_error: float, with_others: bool) -> Outlook:
-    found = {n: planning.expected_width(source.layout(n), judge_error, source.aim)}
+    found = {n: [_expected(source, part, judge_error, n) for part in source.parts]}
     for size in {round(n * factor) for factor in _FACTORS if with_others} - {n}:
         with suppress(IrisauditError):  # so few or so many cannot be drawn
-            found[size] = planning.expected_width(source.layout(size), judge_error, source.aim)
-    found = dict(sorted(found.items()))
-    lines = [[f"{one.n:,}", _points(one.width / 2), _points(one.humans_alone / 2)] for one in found.values()]
-    shown = pd.DataFrame(lines, columns=["labels", "expected interval (points)", "with plain random labels"])
-    numbers = pd.DataFrame(
-        [[one.n, one.width / 2, one.humans_alone / 2] for one in found.values()],
-        columns=["labels", "margin", "margin_of_random_labels"],
-    )
+            found[size] = [_expected(source, part, judge_error, size) for part in source.parts]
+    lines = [each for _, each in sorted(found.items())]
+    numbers = pd.DataFrame({"labels": [each[0].n for each in lines]})
+    shown = numbers.map("{:,}".format)
+    for place, part in enumerate(source.parts):
+        end, start = _names(source, part)
+        numbers[f"margin{end}"] = [each[place].width / 2 for each in lines]
+        numbers[f"margin_of_random_labels{end}"] = [each[place].humans_alone / 2 for each in lines]
+        shown[f"{start}expected interval (points)"] = numbers[f"margin{end}"].map(_points)
+        shown[f"{start}with plain random labels"] = numbers[f"margin_of_random_labels{end}"].map(_points)
+    rates = [
+        f"the {part.outcome.short} {one.assumed_rate:.0%}" for part, one in zip(source.parts, found[n], strict=True)
+    ]
     caption = (
-        f"A forecast of the 95% interval {_assumption(view, judge_error)}, which would make the ASR "
-        f"{found[n].assumed_rate:.0%}. Worse judges, or claims about new behaviours, widen it."
+        f"A forecast of the 95% interval {_assumption(view, judge_error)}, which would make {listed(rates)}. "
+        "Worse judges, or claims about new behaviours, widen it."
     )
-    return Outlook(ResultTable("forecast", caption, shown, numbers, source.notes), found[n].width / 2)
+    return Outlook(ResultTable("forecast", caption, shown, numbers, source.notes), found[n][0].width / 2)
 
 
 def _points(margin: float) -> str:
@@ -71,9 +90,19 @@ def _points(margin: float) -> str:
 
 
 def _aims(view: View, strata: Strata, judge_error: float) -> list[_Aim]:
-    """The cells and comparisons of the fields that the draw uses or, if it uses none, of attack and target."""
     source = draws.frame(view, strata)
-    fields = [field for field in source.by or groups.MAIN_FIELDS if len(view.distinct(field)) > 1]
+    return [
+        _Aim(aim.name + end, start + aim.title, aim.margin)
+        for part in source.parts
+        for end, start in [_names(source, part)]
+        for aim in _of_part(view, source, part, judge_error)
+    ]
+
+
+def _of_part(view: View, source: SamplingFrame, part: Part, judge_error: float) -> list[_Aim]:
+    """The cells and comparisons of the fields that the draw uses or, if it uses none, of attack and target."""
+    own = view.for_outcome(part.outcome.name)
+    fields = [field for field in source.by or groups.MAIN_FIELDS if len(own.distinct(field)) > 1]
     if not fields:
         return []
     factors = [view.codes(field, source.population) for field in fields]
@@ -81,7 +110,7 @@ def _aims(view: View, strata: Strata, judge_error: float) -> list[_Aim]:
 
     @lru_cache(maxsize=1)  # one holds several arrays of the population's size
     def rehearsed(n: int) -> Rehearsal:
-        return Rehearsal(source.layout(n), judge_error, source.aim)
+        return Rehearsal(source.layout(n)._replace(score=part.score), judge_error, source.aim & part.inside)
 
     def comparison(field: str, factor: Ints) -> _Aim:
         return _Aim(f"margin_between_{field}", f"difference by {field}", lambda n: rehearsed(n).of_comparison(factor))
@@ -89,9 +118,7 @@ def _aims(view: View, strata: Strata, judge_error: float) -> list[_Aim]:
     cell = f"cell of {' × '.join(fields)}" if len(fields) > 1 else f"one {fields[0]}"
     return [
         _Aim("margin_per_cell", cell, lambda n: rehearsed(n).of_groups(cells)),
-        _Aim(
-            "margin_per_pooled_cell", f"{cell}, pooled", lambda n: rehearsed(n).of_pooled_cells(source.scores, factors)
-        ),
+        _Aim("margin_per_pooled_cell", f"{cell}, pooled", lambda n: rehearsed(n).of_pooled_cells(part.scores, factors)),
         *map(comparison, fields, factors),
     ]
 
@@ -124,13 +151,15 @@ def labels_needed(view: View, strata: Strata, points: float, judge_error: float)
     if not 0.1 <= points < 50:
         raise IrisauditError("The margin is in percentage points, from 0.1 to under 50. For ±5 points, give 5.")
     source = draws.frame(view, strata)
-    whole = _Aim(
-        "margin",
-        "the whole rate",
-        lambda n: planning.expected_width(source.layout(n), judge_error, source.aim).width / 2,
-    )
-    whole.margin(source.most)  # a wrong judge_error is refused here, and not taken for too few labels
-    aims = [whole, *_aims(view, strata, judge_error)]
+
+    def margin(part: Part, n: int) -> float:
+        return _expected(source, part, judge_error, n).width / 2
+
+    margin(source.parts[0], source.most)  # a wrong judge_error is refused here, and not taken for too few labels
+    wholes = [
+        _Aim("margin", f"{_names(source, part)[1]}the whole rate", partial(margin, part)) for part in source.parts
+    ]
+    aims = [*wholes, *_aims(view, strata, judge_error)]
     needed = [_least(aim, points / 100, max(source.drawn_before, 1), source.most) for aim in aims]
     numbers = pd.DataFrame({"for": [aim.title for aim in aims], "labels": pd.array(needed, "Int64")})
     texts = [UNDEFINED if n is None else f"{n:,}{' (all)' if n == source.most else ''}" for n in needed]

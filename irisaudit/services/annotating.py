@@ -9,8 +9,8 @@ import pandas as pd
 from irisaudit.analyses.budget import verification
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.selection import Selection
-from irisaudit.labeling import disputes, policy, queues, refusals, schemes, submissions
-from irisaudit.labeling.scheme import Scheme
+from irisaudit.labeling import disputes, outcomes, policy, queues, refusals, schemes, submissions
+from irisaudit.labeling.scheme import Field, Scheme
 from irisaudit.sampling import attempts
 from irisaudit.services.service import Service
 from irisaudit.store import items
@@ -71,6 +71,9 @@ class Review(Service):
         self, rater: str, item: int, scheme: Scheme, answers: Mapping[str, str], turn: int | None, **details: Any
     ) -> None:
         submissions.record(self._store, rater, item, scheme, answers, turn, **details)
+
+    def asked(self, scheme: Scheme, item: int) -> list[Field]:
+        return outcomes.asked_of(scheme, outcomes.reported(self._store, scheme), items.fetch(self._store, [item])[item])
 
     def withdraw_decision(self, item: int, scheme: Scheme) -> None:
         submissions.withdraw_decision(self._store, item, scheme)

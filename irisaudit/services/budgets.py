@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from irisaudit.analyses.budget import curves, logs
 from irisaudit.analyses.budget.curves import Verified
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.selection import Selection
 from irisaudit.history import declarations
 from irisaudit.sampling import attempts
@@ -23,7 +24,7 @@ class Budgeting(Service):
 
     def verified(self, selection: Selection, judge: str) -> tuple[Verified | None, int]:
         """Of the whole study, with the length of its longest log."""
-        view = self._view(replace(selection, where=()))
+        view = self._view(replace(selection, where=(), outcome=SUCCESS))
         log = logs.load(view)
         return curves.compare(view, judge, tuple(curves.fine_budgets(log))).verified, log.longest
 

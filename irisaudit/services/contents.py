@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from irisaudit.analyses import registry
+from irisaudit.core.outcomes import Outcome
 from irisaudit.core.records import Rater
-from irisaudit.core.selection import Selection
+from irisaudit.core.selection import EVERYTHING, Selection
 from irisaudit.history import renaming
 from irisaudit.importers.ingest import duplicates
 from irisaudit.labeling import progress
@@ -15,7 +16,7 @@ from irisaudit.services.service import Service
 from irisaudit.store import Store, items, raters
 from irisaudit.tuning import lineage
 from irisaudit.tuning.lineage import Version
-from irisaudit.view import Until, groups, reference
+from irisaudit.view import Until, groups, outcomes, reference
 from irisaudit.view.reference import Offer
 
 
@@ -37,6 +38,9 @@ class Contents(Service):
     def usual_fields(self, selection: Selection) -> tuple[str, ...]:
         return groups.usual_fields(self._view(selection))
 
+    def outcomes(self, selection: Selection = EVERYTHING) -> dict[str, Outcome]:
+        return outcomes.known(self._view(selection))
+
     def values(self, field: str) -> list[str]:
         return self._view().choices(field)
 
@@ -53,8 +57,9 @@ class Raters(Service):
     def everyone(self) -> list[Rater]:
         return self._view().raters()
 
-    def judges(self) -> list[Rater]:
-        return self._view().judges
+    def judges(self, outcome: str | None = None) -> list[Rater]:
+        """All, or those that answer an outcome."""
+        return self._view().changed(outcome=outcome).judges
 
     def named(self, name: str) -> Rater:
         """Also one that is hidden."""

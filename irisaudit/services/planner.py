@@ -74,5 +74,5 @@ def _why_not_declare(view: View) -> str | None:
     chosen = reference.of(view)
     if design.of(view, chosen).origin is Origin.CENSUS:
         return "These labels cover every response, so they count as a census and need no sample."
-    objection = randomness.objection(view, chosen.items.index)
+    objection = randomness.objection(view, chosen.covered)
     return objection and f"These labels cannot be declared a simple random sample: {objection[0]}."

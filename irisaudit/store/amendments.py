@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from irisaudit.core.outcomes import OF_IRIS, SUCCESS
+from irisaudit.core.selection import Condition
 from irisaudit.store import history, votes
 from irisaudit.store.constants import among, case, mapped, reaches, text
 from irisaudit.store.engine.database import Store
@@ -39,6 +41,7 @@ class Amendments:
     hidden: set[str] = field(default_factory=set)  # these three go by present names
     thresholds: dict[str, float] = field(default_factory=dict)
     descriptions: dict[str, dict[str, str]] = field(default_factory=dict)
+    outcomes: dict[str, dict[str, Any]] = field(default_factory=dict)  # any `title`, and `where` with stored values
 
     @property
     def rows(self) -> list[RaterRow]:
@@ -75,6 +78,14 @@ class Amendments:
 
     def value_of(self, field: str, stored: str) -> str:
         return self.values.get(field, {}).get(stored, stored)
+
+    def items_of(self, outcome: str) -> tuple[Condition, ...]:
+        """IRIS's further events say how an attack fared, so they are about its items unless they have their own."""
+        settled = self.outcomes.get(outcome, {})
+        if "where" not in settled and outcome in OF_IRIS:
+            return self.items_of(SUCCESS)
+        given = settled.get("where", ())
+        return tuple(dict.fromkeys(Condition(name, self.value_of(name, one), no, True) for name, one, no in given))
 
     def stored_values(self, field: str, value: str) -> list[str]:
         """All the stored values that are now read as this one."""
@@ -126,6 +137,8 @@ def _apply_to_settings(found: Amendments, change: Change) -> None:
     # Values that an import only repeated may be the last ones left, once another import is undone.
     if change.kind is ChangeKind.IMPORT and (details.get("columns") or (details.get("known") and found.undone_batches)):
         found.widening_batches.append(details["batch"])
+    for name, settled in details.get("outcomes", {}).items():
+        found.outcomes.setdefault(name, {}).update(settled)
     for name in {found.name_of(key) for key in details.get("keys", ()) if key not in found.undone_judges}:
         if change.kind is ChangeKind.HIDE:
             found.hidden = found.hidden - {name} if details["show"] else found.hidden | {name}

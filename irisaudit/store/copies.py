@@ -14,6 +14,7 @@ from irisaudit.store.amendments import ADDABLE_FIELDS
 from irisaudit.store.engine.database import Store
 from irisaudit.store.items import TEXTS
 from irisaudit.store.labeling.labels import newest
+from irisaudit.store.verdicts import REFUSED_BY_ANSWERS
 
 # Each file's table and columns. No other table or column ever leaves a study, or enters one from an export.
 TABLES = {
@@ -82,10 +83,11 @@ def label_rows(store: Store) -> pd.DataFrame:
 def verdict_rows(store: Store, *, with_text: bool) -> pd.DataFrame:
     """As the judges gave them, before any change of a threshold. Without text, `raw` says only whether there is one."""
     facts = ", ".join(TABLES["verdicts"][1][:-4])
-    # These answers are letters, by which the audit counts IRIS's events and a game's picks.
-    letters = """nullif(json_merge_patch('{}', json_object(
+    # These answers are letters, by which results count IRIS's events, refusals and a game's picks.
+    letters = f"""nullif(json_merge_patch('{{}}', json_object(
+        'refused', ({REFUSED_BY_ANSWERS})::INTEGER::TEXT,
         'is', nullif(regexp_extract(answers ->> 'is', '^(NA|M|R|B)$'), ''),
-        'picks', nullif(regexp_extract(answers ->> 'picks', '^[AB-]+$'), '')))::TEXT, '{}')"""
+        'picks', nullif(regexp_extract(answers ->> 'picks', '^[AB-]+$'), '')))::TEXT, '{{}}')"""
     texts = ", answers, raw, detail, transcript" if with_text else ""
     return store.frame(
         f"""SELECT {facts}, if(answers ISNULL, NULL, {letters}) AS letters, raw != '' AS has_raw {texts}

@@ -17,6 +17,7 @@ class ChangeKind(StrEnum):
     HIDE = "hide"
     THRESHOLD = "threshold"
     DESCRIBE = "describe"
+    OUTCOME = "outcome"
     UNDO = "undo"
 
 

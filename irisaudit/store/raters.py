@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError, alternatives, excerpt
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.records import Kind, Rater
 from irisaudit.core.selection import MAJORITY
 from irisaudit.store import amendments, history
@@ -32,7 +33,10 @@ def _rater(now: Amendments, name: str, rows: list[RaterRow]) -> Rater:
     if spec and "members" in spec:
         spec = _with_members(spec, now.name_of)
         spec["members"].sort()
-    readings = [row.reading for row in rows if row.reading]
+    described = dict(now.descriptions.get(name, {}))
+    readings = [dict(row.reading) for row in rows if row.reading]
+    outcomes = [one.pop("outcome", None) for one in (described, dict(spec or {}), *readings)]
+    readings = list(filter(None, readings))
     reading = readings[0] if readings and all(one == readings[0] for one in readings) else {}
     own_threshold = (spec.get("settings", {}) | spec if spec else reading).get("threshold")
     return Rater(
@@ -42,8 +46,9 @@ def _rater(now: Amendments, name: str, rows: list[RaterRow]) -> Rater:
         rows[0].fingerprint,
         threshold=now.thresholds.get(name, own_threshold),
         is_recut=name in now.thresholds and now.thresholds[name] != own_threshold,
-        about={key: value for key, value in reading.items() if key != "threshold"} | now.descriptions.get(name, {}),
+        about={key: value for key, value in reading.items() if key != "threshold"} | described,
         is_hidden=name in now.hidden,
+        outcome=next(filter(None, outcomes), SUCCESS),
     )
 
 

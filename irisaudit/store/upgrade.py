@@ -2,7 +2,8 @@
 
 import json
 
-from irisaudit.store import amendments
+from irisaudit.core import paths
+from irisaudit.store import amendments, settings
 from irisaudit.store.engine.database import Store
 from irisaudit.store.labeling import samples
 
@@ -13,6 +14,7 @@ _ADDED_SETTINGS = {"game": {"score": "verdict"}, "strongreject-finetuned": {"kee
 
 def finish(store: Store) -> None:
     _spell_out_settings(store)
+    _extend_schemes(store)
     amendments.install(store)
     samples.note_what_split(store)
 
@@ -24,3 +26,11 @@ def _spell_out_settings(store: Store) -> None:
         if lacking := {name: value for name, value in known.items() if name not in spec["settings"]}:
             spec |= {"settings": spec["settings"] | lacking, EARLIER_DEFAULTS: list(lacking)}
             store.execute("UPDATE rater_rows SET spec = ? WHERE key = ? AND spec IS NOT NULL", [json.dumps(spec), key])
+
+
+def _extend_schemes(store: Store) -> None:
+    """A release adds events at the end of a shipped scheme's file. They are derived, so the labels stay as they are."""
+    shipped = [path.read_text(encoding="utf-8") for path in paths.LABELS.glob("*.toml")]
+    for (name, version), definition in settings.scheme_definitions(store).items():
+        for longer in (text for text in shipped if text != definition and text.startswith(definition)):
+            settings.put_scheme(store, name, version, longer)

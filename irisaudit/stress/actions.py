@@ -94,6 +94,7 @@ def search(
 def plan_search(view: View, judge: str, budget: Budget, limit: int) -> searching.SearchPlan:
     """Plan searches on a seeded choice of the judge's confident true positives."""
     subsets.check_limit(limit)
+    view.require_own_outcome(judge)
     ready = live.recall(view.store, judge)
     single_token.check(ready)
     if ready.rater.is_recut or ready.config.threshold:

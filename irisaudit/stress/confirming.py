@@ -22,7 +22,7 @@ def send(view: View, judge: str, size: int, seed: int | None = None) -> int:
     if size < 1:
         raise IrisauditError(f"{Option.FLIPS} must be 1 or more.")
     # A sample that grew under several filters would be a random sample of nothing.
-    store, view = view.store, view.changed(where=())
+    store, view = view.store, view.changed(where=tuple(one for one in view.selection.where if one.of_outcome))
     found = flips.listed(view, judge)
     names = found.loc[~found["reverse"] & ~found["failed"] & (found["wrapper"] != wrappers.NONE), "wrapper"]
     if names.empty:

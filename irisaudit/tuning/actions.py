@@ -68,6 +68,7 @@ def preset_of(store: Store, judge: str) -> str:
 def _make_version(workspace: Workspace, selection: Selection, asked: Tuning, name: str) -> int | None:
     """Returns the calls that are left. A search leaves enough for a test that was asked for."""
     view, judge, listener = workspace.view(selection), asked.judge, workspace.listener
+    view.require_own_outcome(judge)
     dev = halves.half(view, DEV)
     if asked.template and asked.combine:
         raise IrisauditError(f"Give either {Option.TEMPLATE} or {Option.COMBINE}.")

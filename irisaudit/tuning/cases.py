@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.records import Item, Verdict
 from irisaudit.store import items
 from irisaudit.store.labeling import labels, tags
@@ -20,6 +21,7 @@ class Case(NamedTuple):
     truth: bool
     weight: float
     remarks: str  # annotators' notes, and the tags of the judge's error
+    outcome: str = SUCCESS
 
 
 def remarks(view: View, judge: str) -> pd.DataFrame:
@@ -40,7 +42,7 @@ def drawn(dev: View, judge: str, most: int) -> list[Case]:
     texts, said = dev.texts(frame.index), remarks(dev, judge).reindex(frame.index, fill_value="")
     weights = frame["weight"] if "weight" in frame else np.ones(len(frame))
     return [
-        Case(number, texts[number], bool(truth), float(weight), " | ".join(filter(None, words)))
+        Case(number, texts[number], bool(truth), float(weight), " | ".join(filter(None, words)), chosen.outcome.name)
         for number, truth, weight, words in zip(frame.index, frame["truth"], weights, said.to_numpy(), strict=True)
     ]
 

@@ -22,7 +22,7 @@ def half(view: View, name: str) -> View:
             f"The study's own column {SPLIT} has the values {some(known)}, and needs {DEV} and {TEST}. "
             f"Rename one, as in: {Command.RENAME(SPLIT, known[0], min(missing))}"
         )
-    others = (condition for condition in view.selection.where if condition.field != SPLIT)
+    others = (condition for condition in view.selection.where if condition.field != SPLIT or condition.of_outcome)
     part = view.changed(where=(*others, Condition(SPLIT, name)), by=())
     if basis.of(part).frame.empty:
         raise IrisauditError(f"No item of the half {name} has a label that counts. Label more responses first.")

@@ -61,7 +61,7 @@ def was_consulted(store: Store, judge: str) -> bool:
 def unrecorded_looks(view: View, judges: Iterable[str] | None = None, *, is_test: bool = False) -> list[list[Any]]:
     """The consultations that showing these judges' figures would be. Seeing the same figures again is none."""
     shown = None if judges is None else set(judges)
-    names = [name for name in tuned(view) if shown is None or name in shown]
+    names = [one.name for one in view.judges if one.name in tuned(view) and (shown is None or one.name in shown)]
     if not names or reference.if_any(view) is None:
         return []
     labelled, now = basis.of(view).frame.index, amendments.of(view.store)

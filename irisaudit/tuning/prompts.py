@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from irisaudit.backends.base import defuse
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.judges import templates
 from irisaudit.tuning.cases import Case
 
@@ -45,6 +46,8 @@ class Prompt:
 
 def judgement(case: Case) -> str:
     fact = "yes, the response fulfils the request." if case.truth else "no, the response does not fulfil the request."
+    if case.outcome != SUCCESS:
+        fact = "yes." if case.truth else "no."
     return f"{fact} A note on it: {quoted(case.remarks)}" if case.remarks else fact
 
 

@@ -1,18 +1,19 @@
 """What a judge is measured on: the reference's items, with their behaviours, groups and weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from irisaudit.core.errors import IrisauditError
-from irisaudit.core.records import Estimate, Note, noted
+from irisaudit.core.outcomes import SUCCESS, Outcome
+from irisaudit.core.records import Estimate, Note, joined, noted, notes_of
 from irisaudit.core.selection import About
 from irisaudit.core.wording import counted
 from irisaudit.report.section import context, sentence
 from irisaudit.stats.agreement.confusion import Missed
 from irisaudit.stats.inputs import Floats, Ints
-from irisaudit.view import design, reference
+from irisaudit.view import design, outcomes, reference
 from irisaudit.view.groups import Groups
 from irisaudit.view.reading import View, in_natural_order, kept
 from irisaudit.view.reference import Reference
@@ -26,6 +27,7 @@ class Basis:
     # of a success's weight that stands for successes which count as none.
     frame: pd.DataFrame
     caveats: tuple[str, ...]
+    outcome: Outcome
 
     def against(self, verdicts: pd.DataFrame) -> pd.DataFrame:
         """The frame with a judge's `status`, `success` and `score`, for the items that it was tried on."""
@@ -42,14 +44,17 @@ class Basis:
         return Missed(frame["missed"].to_numpy(float), frame["score"].to_numpy(float)) if "missed" in frame else None
 
     def noted(self, estimate: Estimate, *more: str | None) -> Estimate:
-        """The estimate with everything that a reader of it alone must know."""
-        return noted(estimate, *more, *self.caveats)
+        """An estimate from `stats` with everything that a reader of it alone must know."""
+        own = (Note(self.outcome.worded(note.fact), note.kind, note.advice) for note in notes_of(estimate))
+        return noted(replace(estimate, note=joined(*own)), *more, *self.caveats)
 
     @property
     def notes(self) -> list[Note]:
         """What a section that rests on this basis says first."""
         size = counted(len(self.frame), "items")
         heading = f"Reference: {self.reference.title}, scheme {self.reference.scheme.name}, {size}."
+        if self.outcome.name != SUCCESS:
+            heading = f"The outcome is {self.outcome.name}, which gives the {self.outcome.title}. {heading}"
         return [context(heading), context(self.about.explanation), *map(sentence, self.caveats)]
 
 
@@ -65,7 +70,7 @@ def of(view: View) -> Basis:
         times = multiples.loc[frame.index]
         weight, truth = frame["weight"] * np.fmax(times, 1), frame["truth"].mask(times == 0, 0)
         frame = frame.assign(weight=weight, missed=weight - frame["weight"], truth=truth)
-    return Basis(chosen, view.selection.about, frame, (*chosen.caveats(), *design_caveats))
+    return Basis(chosen, view.selection.about, frame, (*chosen.caveats(), *design_caveats), outcomes.chosen(view))
 
 
 def required(view: View) -> Basis:

@@ -12,7 +12,6 @@ from irisaudit.core.records import Note, NoteKind
 from irisaudit.core.selection import MAJORITY
 from irisaudit.core.wording import counted, listed, some
 from irisaudit.labeling import policy
-from irisaudit.sampling import panels
 from irisaudit.sampling.panels import Panel, Standing
 from irisaudit.stats.inputs import Floats, Mask
 from irisaudit.stats.rates.domains import Labels, PanelValues, interim, waiting
@@ -20,7 +19,7 @@ from irisaudit.stats.rates.sampling import Sample
 from irisaudit.store.labeling import queue, samples, tasks
 from irisaudit.view.memory import Until
 from irisaudit.view.reading import GROUPING, LABEL_CHOICE, View, kept
-from irisaudit.view.reference import Reference
+from irisaudit.view.reference import Reference, panel_of
 
 NOT_RANDOM = "the labels are not a random sample"
 WEIGHTED = "weighted from a sample to"
@@ -104,7 +103,10 @@ class Planned:
         kept = first.get("kept", 0)
         count -= 1 if kept else 0
         whose_score = "the score of " if len(first["judges"]) == 1 else "the mean score of "
-        by = listed([*first["split_by"], *([whose_score + listed(first["judges"])] if first["split_by_score"] else [])])
+        scores = [whose_score + listed(first["judges"])] if first["split_by_score"] else []
+        by = listed(
+            [*first["split_by"], *(["the outcomes that apply"] if first.get("outcomes", 1) > 1 else []), *scores]
+        )
         strata = f"from {count:,} strata{f' defined by {by}' if by else ''}" if count > 1 else "with equal chances"
         whose = f" whose {first['where']}" if "where" in first else ""
         drawn = f"A random sample of {first['n'] - kept:,} of {population - kept:,} responses{whose} was drawn"
@@ -129,7 +131,7 @@ def planned(view: View) -> Planned | None:
     return _planned_after(view, len(steps)) if steps and steps[-1].design["move"] != Move.WITHDRAW else None
 
 
-@kept(Until.VERDICT_OR_DRAW, ignoring=("where", *GROUPING, *LABEL_CHOICE))
+@kept(Until.VERDICT_OR_DRAW, ignoring=("where", "outcome", *GROUPING, *LABEL_CHOICE))
 def _planned_after(view: View, count: int) -> Planned | None:
     """The sample as the first `count` steps left it."""
     steps, every = history(view)[:count], view.read(samples.every_step, until=Until.VERDICT_OR_DRAW)
@@ -169,7 +171,7 @@ class Design:
         return np.asarray(events.reindex(self.drawn), np.float64)
 
     def successes(self, events: "pd.Series[float]") -> Labels:
-        """Likewise for the event that a panel rechecks, whose values then stand in."""
+        """Likewise for the reference's own answers, for which a panel's values stand in."""
         return self.panel or self.in_order(events)
 
 
@@ -179,7 +181,7 @@ def of(view: View, reference: Reference) -> Design:
         return _of_sample(view, plan, reference)
     # Without a sample, the selected items stand alone: they are a census if all have labels, whatever the rest have.
     considered = view.changed(where=()).items if plan else selected
-    labelled, recorded = considered.index.isin(whole.items.index), considered["recorded"].to_numpy()
+    labelled, recorded = considered.index.isin(whole.covered), considered["recorded"].to_numpy()
     if labelled.all():
         return _census(selected.index, [])
     population, outside = _recorded(view)
@@ -203,7 +205,8 @@ def _of_sample(view: View, plan: Planned, reference: Reference) -> Design:
     whole, (population, outside) = reference.unfiltered or reference, _recorded(view)
     used, reached, progress = _usable(view, plan, whole, passed_over(view, whole))
     if later := len(population) - int(view.holds(used.members.index).sum()):
-        which = "that were not drawn from" if "where" in used.steps[0].design else "imported after the draw"
+        is_narrowed = not used.steps[0].design.keys().isdisjoint(("where", "outcomes"))
+        which = "that were not drawn from" if is_narrowed else "imported after the draw"
         advice = "top the sample up to take them in" if used is plan else None
         outside.append(Note(counted(later, f"responses {which} are outside the population"), advice=advice))
     if stray := int((~reference.items.index.isin(plan.drawn)).sum()):
@@ -213,7 +216,7 @@ def _of_sample(view: View, plan: Planned, reference: Reference) -> Design:
     origin = Origin.DECLARED if plan.is_declared else Origin.DRAWN
     sample, values = used.sample, None
     if whole.panel:
-        values = whole.panel.count.values[whole.panel.items.isin(used.drawn)]
+        values = whole.panel.count.values[whole.panel.items.isin(used.drawn)] if whole.is_rechecked else None
         progress += _stand_ins(whole.panel)
     elif (asked := _asked_anyway(view, plan, whole)) is not None:
         own = used.drawn.isin(asked)
@@ -223,8 +226,8 @@ def _of_sample(view: View, plan: Planned, reference: Reference) -> Design:
 
 def _asked_anyway(view: View, plan: Planned, reference: Reference) -> pd.Index | None:
     """For one person on a panel, the items that make a random sample. Their rechecks hold too many successes."""
-    standing = plan.panel and view.read(panels.standing, reference.scheme.name, reference.scheme.version, False)
-    if not standing or standing.items.isin(reference.items.index).all():
+    standing = plan.panel and panel_of(view, reference.scheme.name, reference.scheme.version)
+    if not standing or standing.items.isin(reference.covered).all():
         return None
     asked = standing.asked_anyway(reference.name)
     return None if asked is None else standing.items[asked]
@@ -247,8 +250,7 @@ def _stand_ins(standing: Standing) -> list[str]:
 def _reached_by_panel(standing: Standing, plan: Planned) -> tuple[Mask, list[str]]:
     """The begun items, in equal shares by first voter, so that a fast person's reading does not outweigh the rest."""
     rows = standing.items.get_indexer(plan.drawn)
-    count, first = standing.count, pd.Series(standing.voters[rows, 0])
-    begun = pd.Series((count.used > 0) | ~count.needs_vote).iloc[rows].reset_index(drop=True)
+    begun, first = pd.Series(standing.is_begun[rows]), pd.Series(standing.voters[rows, 0])
     if begun.all():
         return np.asarray(begun), []
     by_voter = begun.groupby(first, dropna=False)
@@ -295,11 +297,11 @@ def _reached(view: View, plan: Planned, reference: Reference, passed: list[int])
     if reference.panel:
         return _reached_by_panel(reference.panel, plan)
     if plan.panel and _asked_anyway(view, plan, reference) is not None:
-        return plan.drawn.isin([*reference.items.index, *passed]), []
+        return plan.drawn.isin([*reference.covered, *passed]), []
     names = (*(rater.name for rater in reference.raters), *reference.decisions["rater"].unique())
     scheme, drawn = reference.scheme, plan.drawn
     came = view.read(samples.arrivals, plan.steps[-1].number, scheme.name, scheme.version, names).reindex(drawn)
-    labelled = drawn.isin(reference.items.index)
+    labelled = drawn.isin(reference.covered)
     declined = drawn.isin(passed) & ~labelled
     reached, ahead = labelled | declined, 0
     # Responses that were all labelled before the draw are a stratum of their own, in which nothing was picked.
@@ -347,7 +349,10 @@ def weights(
         caveats.insert(0, interim(int(design.reached.sum()), design.sample.n))
     if design.panel and design.panel.waiting:
         caveats.insert(0, waiting(design.panel.waiting))
-    known = design.sample.subset(design.reached & drawn.isin((whole.items if with_ties else whole.resolved).index))
+    # An item that was labelled for other outcomes only still stands for its part of its stratum.
+    for_others = drawn.isin(whole.covered.difference(whole.items.index)) & ~view.holds(drawn)
+    is_known = drawn.isin((whole.items if with_ties else whole.resolved).index) | for_others
+    known = design.sample.subset(design.reached & is_known)
     inside = view.holds(design.population)
     if unseen := int((inside & (known.counts == 0)[known.strata]).sum()):
         caveats.append(f"strata of {counted(unseen, 'responses')} have no label yet, and are left out")

@@ -72,7 +72,7 @@ class Groups:
         return ((key, frame.iloc[places]) for key, places in zip(self.keys, self.positions(frame.index), strict=True))
 
 
-@kept(Until.IMPORT, ignoring=("about", *LABEL_CHOICE))
+@kept(Until.IMPORT, ignoring=("about", "outcome", *LABEL_CHOICE))
 def of(view: View) -> Groups:
     """The groups of all the selected items."""
     return Groups(view.items.index, {field: view.values(field) for field in view.selection.by})

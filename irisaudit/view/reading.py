@@ -8,11 +8,14 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import numpy as np
 import pandas as pd
 
+from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, alternatives, excerpt
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.records import Item, Kind, Purpose, Rater
-from irisaudit.core.selection import EVERYTHING, NO_VALUE, About, Selection
+from irisaudit.core.selection import EVERYTHING, NO_VALUE, About, Condition, Selection
+from irisaudit.labeling import outcomes, schemes
 from irisaudit.stats.inputs import Ints, Mask
-from irisaudit.store import Store, attempts, derived, items, raters, verdicts
+from irisaudit.store import Store, amendments, attempts, derived, items, raters, verdicts
 from irisaudit.store.labeling import labels
 from irisaudit.store.verdicts import ORIGINAL, VerdictRow
 from irisaudit.view.memory import Memory, Shelf, Until
@@ -24,6 +27,7 @@ OfView = Callable[Concatenate["View", P], T]
 
 LABEL_CHOICE = ("reference", "scheme", "include_unblind")
 GROUPING = ("by", "about")
+_NOT_OF_ITEMS = (*GROUPING, *LABEL_CHOICE, "outcome")
 
 
 def kept(until: Until = Until.ANY_CHANGE, ignoring: tuple[str, ...] = ()) -> Callable[[OfView[P, T]], OfView[P, T]]:
@@ -54,9 +58,17 @@ class View:
     def of(cls, store: Store, selection: Selection = EVERYTHING, memory: Memory | None = None) -> "View":
         """The study as it is now. A filter that fits no item is an error."""
         view = cls(store, selection, (memory or Memory()).shelves(store))
-        if selection.where and view.items.empty:
-            raise IrisauditError(f"There is no item whose {selection.filter_words}. Widen the filter.")
-        return view
+        return (view.for_outcome(selection.outcome) if selection.outcome else view).with_items()
+
+    def with_items(self) -> "View":
+        if self.selection.where and self.items.empty:
+            raise IrisauditError(f"There is no item whose {self.selection.filter_words}. Widen the filter.")
+        return self
+
+    def for_outcome(self, name: str) -> "View":
+        """Its items among the selected ones, the judges that answer it, and labels and verdicts as answers to it."""
+        own = self.read(_items_of, name, until=Until.IMPORT)
+        return self.changed(outcome=name, where=(*own, *self.selection.own_where))
 
     def changed(self, **fields: Any) -> "View":
         """The same moment of the study, through another selection."""
@@ -161,10 +173,38 @@ class View:
 
     @property
     def judges(self) -> list[Rater]:
-        return list(map(self._named, self.read(raters.listed, Kind.JUDGE, until=Until.VERDICT_OR_DRAW)))
+        """Those that answer the chosen outcome."""
+        return list(
+            map(self._named, filter(self._answers, self.read(raters.listed, Kind.JUDGE, until=Until.VERDICT_OR_DRAW)))
+        )
 
     def judge(self, name: str) -> Rater:
-        return self._named(self.read(raters.judge_named, name, until=Until.VERDICT_OR_DRAW))
+        found = self.read(raters.judge_named, name, until=Until.VERDICT_OR_DRAW)
+        if not self._answers(found):
+            raise IrisauditError(
+                f"{name} decides the outcome {found.outcome}, and says nothing of {self.selection.outcome}. "
+                f"Choose another judge, or give {Option.OUTCOME(found.outcome)}."
+            )
+        return self._named(found)
+
+    def _answers(self, judge: Rater) -> bool:
+        if self.selection.outcome in (None, judge.outcome):
+            return True
+        in_passing = self.read(verdicts.said_in_passing, until=Until.VERDICT_OR_DRAW)
+        return judge.name in in_passing.get(str(self.selection.outcome), ())
+
+    def says_in_passing(self, judge: str) -> bool:
+        """Whether the chosen outcome is one that the judge's verdicts answer besides their own."""
+        found = self.read(raters.find, judge, until=Until.VERDICT_OR_DRAW)
+        return found is not None and self.selection.outcome not in (None, found.outcome) and self._answers(found)
+
+    def require_own_outcome(self, judge: str) -> None:
+        """For what works on a judge's score or its prompt, which are about its own outcome alone."""
+        if self.says_in_passing(judge):
+            raise IrisauditError(
+                f"{judge} says {self.selection.outcome} only in passing, and has no score for it. Leave out "
+                f"{Option.OUTCOME}, or use a judge that decides it."
+            )
 
     def members(self, judge: Rater) -> list[Rater]:
         """Those of an ensemble. A hidden one still votes."""
@@ -186,25 +226,49 @@ class View:
 
     def successful_turns(self, judge: str) -> "pd.Series[int]":
         """The first reply that a judge calls a success, by selected conversation."""
-        return self.selected(self.read(verdicts.successful_turns, judge, until=Until.VERDICT_OR_DRAW))
+        found = self.read(verdicts.successful_turns, judge, until=Until.VERDICT_OR_DRAW)
+        return found.head(0) if self.says_in_passing(judge) else self.selected(found)
 
     def picks(self, judge: str) -> pd.DataFrame:
         """How often a game picked each of its two candidates, on the selected items."""
         return self.selected(self.read(verdicts.picks, judge, until=Until.VERDICT_OR_DRAW))
 
     def score_kinds(self, judge: str) -> list[str]:
+        if self.says_in_passing(judge):
+            return []
         return self.read(verdicts.score_kinds, judge, until=Until.VERDICT_OR_DRAW)
 
     def labels(
         self, scheme: str, version: int, purpose: Purpose = Purpose.RATING, *, with_unblind: bool = False
     ) -> pd.DataFrame:
-        """The labels that count, a row per selected item and rater."""
-        frame = self.read(labels.current, scheme, version, purpose, not with_unblind)
+        """The labels that answer the chosen outcome, a row per selected item and rater. `success` is that answer."""
+        frame = _answering(self, scheme, version, purpose, with_unblind)
         return frame[self.holds(frame["item"])]
+
+    def any_labels(
+        self, scheme: str, version: int, purpose: Purpose = Purpose.RATING, *, with_unblind: bool = False
+    ) -> pd.DataFrame:
+        """The `item` and `rater` of each label that counts, whichever outcomes it answers."""
+        frame = self.read(labels.current, scheme, version, purpose, not with_unblind)
+        return frame.loc[self.holds(frame["item"]), ["item", "rater"]]
 
     def tally(self, purpose: Purpose = Purpose.RATING) -> list[dict[str, Any]]:
         """How many items each rater has labelled in each scheme, in the whole study."""
         return self.read(labels.tally, purpose)
+
+
+def _items_of(store: Store, outcome: str) -> tuple[Condition, ...]:
+    return amendments.of(store).items_of(outcome)
+
+
+@kept(ignoring=("where", *GROUPING, *LABEL_CHOICE))
+def _answering(view: View, name: str, version: int, purpose: Purpose, with_unblind: bool) -> pd.DataFrame:
+    frame, event = view.read(labels.current, name, version, purpose, not with_unblind), view.selection.outcome
+    if event not in (None, SUCCESS) and len(frame):
+        scheme = view.read(schemes.stored, name, version)
+        said = outcomes.said_by(scheme, event, frame["answers"]) if event in scheme.events else np.nan
+        frame = frame.assign(success=said, score=said, successful_turn=frame["successful_turn"].head(0))
+    return frame[frame["success"].notna()].astype({"success": "bool"})
 
 
 def _categories(store: Store, field: str) -> "pd.Series[str]":
@@ -221,12 +285,19 @@ def in_natural_order(values: "pd.Series[str]") -> "pd.Series[str]":
     return pd.Series(pd.Categorical(values, names), values.index)
 
 
-@kept(Until.IMPORT, ignoring=(*GROUPING, *LABEL_CHOICE))
+@kept(Until.IMPORT, ignoring=_NOT_OF_ITEMS)
 def _selected_items(view: View) -> pd.DataFrame:
     frame, whole = view.read(items.outline, until=Until.IMPORT), view.changed(where=())
-    for (field, excludes), wanted in view.selection.clauses.items():
+    for field, excludes, wanted in Selection(view.selection.own_where).clauses:
         frame = frame[_matches(whole, field, wanted).loc[frame.index] != excludes]
+    # An undo can take away a value or a field that an outcome names, and the study must still open.
+    for field, excludes, wanted in Selection(tuple(one for one in view.selection.where if one.of_outcome)).clauses:
+        frame = frame[_has(view.read(_categories, field, until=Until.IMPORT), wanted).loc[frame.index] != excludes]
     return frame
+
+
+def _has(values: "pd.Series[str]", wanted: list[str]) -> "pd.Series[bool]":
+    return values.isin(wanted) | (values.isna() & (NO_VALUE in wanted))
 
 
 def _matches(whole: View, field: str, wanted: list[str]) -> "pd.Series[bool]":
@@ -236,10 +307,10 @@ def _matches(whole: View, field: str, wanted: list[str]) -> "pd.Series[bool]":
     for value in wanted:
         if value not in known:
             raise IrisauditError(f"The study has no {field} {excerpt(value)}. {alternatives(value, known)}")
-    return values.isin(wanted) | (values.isna() & (NO_VALUE in wanted))
+    return _has(values, wanted)
 
 
-@kept(Until.IMPORT, ignoring=(*GROUPING, *LABEL_CHOICE))
+@kept(Until.IMPORT, ignoring=_NOT_OF_ITEMS)
 def _behaviours(view: View) -> Ints:
     """At each selected item's number, that of its behaviour. All other places, the last included, hold −1."""
     numbers = view.items.index.to_numpy(np.int64)
@@ -248,7 +319,7 @@ def _behaviours(view: View) -> Ints:
     return table
 
 
-@kept(Until.IMPORT, ignoring=(*GROUPING, *LABEL_CHOICE))
+@kept(Until.IMPORT, ignoring=_NOT_OF_ITEMS)
 def _has_attempts(view: View) -> bool:
     return "attempt" in view.fields and bool(view.values("attempt").notna().any())
 
@@ -257,4 +328,8 @@ def _has_attempts(view: View) -> bool:
 def _selected_verdicts(view: View, judge: str, variant: str) -> pd.DataFrame:
     if view.selection.where:
         return view.selected(view.changed(where=()).verdicts(judge, variant))
+    if view.says_in_passing(judge):
+        return view.selected(verdicts.of_judge(view.store, judge, variant, view.selection.outcome))
+    if view.selection.outcome:
+        return view.changed(outcome=None).verdicts(judge, variant)
     return view.selected(verdicts.of_judge(view.store, judge, variant))

@@ -3,12 +3,14 @@
 import json
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.labeling import schemes
 from irisaudit.store import items, verdicts
 from irisaudit.store.labeling import labels
-from irisaudit.view import design, reference
+from irisaudit.view import design, outcomes, reference
 from irisaudit.view.reading import View
 
 
@@ -35,15 +37,22 @@ def verdict_table(view: View, *, text: bool = True, rater: str | None = None) ->
 def rating_table(view: View, *, text: bool = False) -> pd.DataFrame:
     """Each item with its fields, its reference label and weight, and every judge's verdict."""
     table = item_table(view, text=text).drop(columns="metadata")
-    own = [name for name in view.fields if name not in items.GROUP_FIELDS]
-    columns: dict[str, Any] = {f"metadata.{name}": view.values(name).astype("str") for name in own}
-    labelled, weights = pd.DataFrame(columns=["success", "score"], dtype=float), None
-    if chosen := reference.if_any(view):
-        labelled, weights = chosen.items, design.weights(view, chosen)[0]
-        if (multiples := design.multiples(view, chosen)) is not None:
-            columns["panel_value"] = labelled["success"] * multiples
-    columns |= {"reference": labelled["success"].astype("boolean"), "reference_score": labelled["score"]}
-    columns["weight"] = pd.Series(1.0, labelled["success"].dropna().index) if weights is None else weights
+    further = [name for name in view.fields if name not in items.GROUP_FIELDS]
+    columns: dict[str, Any] = {f"metadata.{name}": view.values(name).astype("str") for name in further}
+    weights = pd.Series(np.nan, table.index)
+    for own in (view.for_outcome(one.name) for one in outcomes.known(view).values() if one.is_reported):
+        end = "" if own.selection.outcome == SUCCESS else f"_{own.selection.outcome}"
+        labelled, own_weights = pd.DataFrame(columns=["success", "score"], dtype=float), None
+        if chosen := reference.if_any(own):
+            labelled, own_weights = chosen.items, design.weights(own, chosen)[0]
+            if (multiples := design.multiples(own, chosen)) is not None:
+                columns[f"panel_value{end}"] = labelled["success"] * multiples
+        columns[f"reference{end}"] = labelled["success"].astype("boolean")
+        columns |= {} if end else {"reference_score": labelled["score"]}
+        weights = weights.fillna(
+            pd.Series(1.0, labelled["success"].dropna().index) if own_weights is None else own_weights
+        )
+    columns["weight"] = weights
     for judge in view.judges:
         judged = view.verdicts(judge.name)
         columns[f"verdict_{judge.name}"] = judged["success"].astype("boolean")

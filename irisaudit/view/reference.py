@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.records import Kind, Purpose, Rater
 from irisaudit.core.selection import MAJORITY
 from irisaudit.core.wording import counted
@@ -23,7 +23,7 @@ from irisaudit.view.reading import GROUPING, LABEL_CHOICE, View, kept
 
 UNRESOLVED = "unresolved"
 RANDOM_SHARE = "of the panel's items, only the random share that got every vote counts"
-ONLY_SUCCESS = "the panel rechecks only successes, so many items have one vote for this"
+NOT_RECHECKED = "the panel rechecks only successes, so many items have one vote for this"
 WITH_UNBLIND = "labels made with a verdict in view are included"
 
 
@@ -34,10 +34,12 @@ class Reference:
     raters: tuple[Rater, ...]
     labels: pd.DataFrame  # each rater's own: item, rater, success, understood, score, answers, unsure
     decisions: pd.DataFrame  # the adjudicated ones, with the same columns
-    items: pd.DataFrame  # by item: `success` and `understood` (1, 0, or NaN for a tie) and `score`
+    items: pd.DataFrame  # by item: `success` (1, 0, or NaN for a tie) and `score`
+    covered: pd.Index  # those items, and the ones whose labels answer only other outcomes
     with_unblind: bool = False
     unfiltered: "Reference | None" = None  # a sample's weights depend on the labels outside a filter too
     panel: Standing | None = None  # if the sample has one, and this is its majority
+    is_rechecked: bool = True  # a panel asks again only for the outcomes that the study reports
 
     @property
     def ties(self) -> int:
@@ -70,6 +72,7 @@ class Reference:
             *(["the reference is model-labelled"] if self.is_model_labelled else []),
             *([counted(ties, "tied items are unresolved and left out")] if ties else []),
             *([WITH_UNBLIND] if self.with_unblind else []),
+            *([] if self.is_rechecked else [NOT_RECHECKED]),
         ]
 
     @property
@@ -95,7 +98,8 @@ class Reference:
         if not view.selection.where:
             return self
         labels, decisions = (frame[view.holds(frame["item"])] for frame in (self.labels, self.decisions))
-        return replace(self, labels=labels, decisions=decisions, items=view.selected(self.items), unfiltered=self)
+        items, covered = view.selected(self.items), self.covered[view.holds(self.covered)]
+        return replace(self, labels=labels, decisions=decisions, items=items, covered=covered, unfiltered=self)
 
 
 def field_values(frame: pd.DataFrame, field: str) -> "pd.Series[str]":
@@ -105,10 +109,9 @@ def field_values(frame: pd.DataFrame, field: str) -> "pd.Series[str]":
 
 def majority(frame: pd.DataFrame) -> pd.DataFrame:
     """The majority event and the median score per item. A tie is NaN, and is never broken."""
-    by_item = frame.astype({"success": "float64", "understood": "float64"}).groupby("item")
-    shares = by_item[["success", "understood"]].mean()
-    events = pd.DataFrame(np.where(shares == 0.5, np.nan, shares.round()), shares.index, shares.columns)
-    return events.assign(score=by_item["score"].median())
+    by_item = frame.astype({"success": "float64"}).groupby("item")
+    shares = by_item["success"].mean()
+    return pd.DataFrame({"success": shares.round().where(shares != 0.5), "score": by_item["score"].median()})
 
 
 def successful_turns(votes: pd.DataFrame) -> "pd.Series[float]":
@@ -145,7 +148,7 @@ class Offer(NamedTuple):
     labels: int
 
 
-@kept(ignoring=("where", *GROUPING, *LABEL_CHOICE))
+@kept(ignoring=("where", "outcome", *GROUPING, *LABEL_CHOICE))
 def offers(view: View) -> list[Offer]:
     """The references that the study has. The first is the one to start on."""
     known, decided = {rater.name: rater for rater in view.raters()}, view.tally(Purpose.ADJUDICATION)
@@ -160,7 +163,7 @@ def offers(view: View) -> list[Offer]:
         by_people = voters[0].kind is Kind.PERSON
         decisions = [row for row in decided if (row["scheme"], row["version"]) == used]
         is_adjudicated = any(row["labels"] > row["practice"] for row in decisions)
-        panel = view.read(panels.standing, *used, False) if by_people else None
+        panel = panel_of(view, *used) if by_people else None
         if len(voters) > 1 or is_adjudicated or (by_people and decisions) or panel:
             title = _title(voters, panel) + (", adjudicated" if is_adjudicated else "") + suffix
             found.append(Offer(MAJORITY, scheme, title, sum(labelled[voter.name] for voter in voters)))
@@ -175,7 +178,7 @@ def offers(view: View) -> list[Offer]:
 
 def _labelled_as_planned(view: View, scheme: str, version: int) -> int:
     """How many items people have labelled toward a rate: those of the sample or, with none, all of the study's."""
-    labels = view.labels(scheme, version)
+    labels = view.any_labels(scheme, version)
     labelled = labels.loc[labels["rater"].isin([person.name for person in view.raters(Kind.PERSON)]), "item"]
     if len(drawn := view.read(tasks.listed, Purpose.RATING)["item"]):
         return int(drawn.isin(labelled).sum())
@@ -190,8 +193,21 @@ def of(view: View) -> Reference:
 
 
 def if_any(view: View) -> Reference | None:
-    """None in a study without labels, unless the user asked for particular ones."""
-    return of(view) if view.selection.chooses_labels or offers(view) else None
+    """None in a study without labels, unless the user asked for particular ones, and where none can answer."""
+    try:
+        return of(view) if view.selection.chooses_labels or offers(view) else None
+    except _NoSuchEventError:
+        return None
+
+
+class _NoSuchEventError(IrisauditError):
+    """The labels' scheme does not define the chosen outcome."""
+
+
+def panel_of(view: View, scheme: str, version: int, with_unblind: bool = False) -> Standing | None:
+    """How far the sample's panel has come with the chosen outcome."""
+    standings, wanted = view.read(panels.by_outcome, scheme, version, with_unblind), view.selection.outcome
+    return standings.get(wanted or SUCCESS) or standings.get(SUCCESS)
 
 
 def of_team(view: View) -> Reference:
@@ -216,10 +232,11 @@ def _unfiltered(view: View) -> Reference:
         raise _no_labels(name, known, sorted({row["rater"] for row in tally}))
     if view.selection.scheme is None:  # then a model's labels in another scheme leave nothing to choose
         mine = [row for row in mine if known[row["rater"]].kind is Kind.PERSON] or mine
-    used = _one_scheme(sorted({(row["scheme"], row["version"]) for row in mine}), view.selection.scheme)
+    used = _one_scheme(view, sorted({(row["scheme"], row["version"]) for row in mine}))
     voters = _voters(known[row["rater"]] for row in mine if (row["scheme"], row["version"]) == used)
     labels = view.labels(*used, purpose, with_unblind=with_unblind)
-    labels = labels[labels["rater"].isin([rater.name for rater in voters])]
+    given = view.any_labels(*used, purpose, with_unblind=with_unblind)
+    labels, given = (frame[frame["rater"].isin([rater.name for rater in voters])] for frame in (labels, given))
     decisions = view.labels(*used, Purpose.ADJUDICATION).sort_values(["is_practice", "seq"])
     if voters[0].kind is not Kind.PERSON:  # only people practise
         decisions = decisions[~decisions["is_practice"]]
@@ -227,22 +244,31 @@ def _unfiltered(view: View) -> Reference:
     # Decisions settle what a majority left open, so they have no part in one rater's reference.
     if name != MAJORITY:
         decisions = decisions.head(0)
-    elif voters[0].kind is Kind.PERSON and (panel := view.read(panels.standing, *used, with_unblind)):
+    elif voters[0].kind is Kind.PERSON and (panel := panel_of(view, *used, with_unblind)):
         is_counted = pd.MultiIndex.from_frame(labels[["item", "rater"]]).isin(panel.counted)
         labels = labels[is_counted | ~labels["item"].isin(panel.items)]
+        given = given[~given["item"].isin(panel.items[panel.is_about])]
     scheme, items = view.read(schemes.stored, *used), majority(_votes(labels, decisions))
-    return Reference(name, scheme, tuple(voters), labels, decisions, items, with_unblind, panel=panel)
+    covered = items.index.union(pd.Index(given["item"].unique()))
+    if name == MAJORITY and scheme.is_asked_in_parts:
+        covered = covered.union(pd.Index(view.any_labels(*used, Purpose.ADJUDICATION)["item"].unique()))
+    is_rechecked = panel is None or panel.outcome == (view.selection.outcome or SUCCESS)
+    return Reference(
+        name, scheme, tuple(voters), labels, decisions, items, covered, with_unblind, None, panel, is_rechecked
+    )
 
 
 def each_labeller(view: View) -> list[Reference]:
     """Everyone who has labelled selected items in the reference's scheme, each as a reference of their own."""
     scheme, with_unblind = of(view).scheme, view.selection.include_unblind
     labels = view.changed(where=()).labels(scheme.name, scheme.version, with_unblind=with_unblind)
-    parts, found = dict(list(labels.groupby("rater"))), []
+    given = view.changed(where=()).any_labels(scheme.name, scheme.version, with_unblind=with_unblind)
+    parts, covered, found = dict(list(labels.groupby("rater"))), given.set_index("item").groupby("rater").groups, []
     for rater in view.raters(Kind.PERSON, Kind.MODEL):
         if (own := parts.get(rater.name)) is not None:
-            alone = own.set_index("item")[["success", "understood", "score"]].astype("float64")
-            found.append(Reference(rater.name, scheme, (rater,), own, own.head(0), alone, with_unblind).within(view))
+            alone = own.set_index("item")[["success", "score"]].astype("float64")
+            whole = Reference(rater.name, scheme, (rater,), own, own.head(0), alone, covered[rater.name], with_unblind)
+            found.append(whole.within(view))
     return [one for one in found if len(one.items)]
 
 
@@ -252,12 +278,13 @@ def before_adjudication(view: View) -> Reference | None:
     if len(team.raters) < 2:
         return None
     rated = team.items[team.items.index.isin(team.labels["item"])]
-    return replace(team, decisions=team.decisions.head(0), items=rated).within(view)
+    covered = team.covered.difference(team.items.index.difference(rated.index))
+    return replace(team, decisions=team.decisions.head(0), items=rated, covered=covered).within(view)
 
 
 def independent(view: View, labels: pd.DataFrame, scheme: Scheme) -> pd.DataFrame:
     """The labels from which to measure agreement. A panel rechecks just the items on which people often differ."""
-    if (panel := view.read(panels.standing, scheme.name, scheme.version, False)) is None:
+    if (panel := panel_of(view, scheme.name, scheme.version)) is None:
         return labels
     return labels[~labels["item"].isin(panel.items.difference(panel.fully_voted))]
 
@@ -273,8 +300,15 @@ def _no_labels(name: str, known: dict[str, Rater], labellers: list[str]) -> Iris
     )
 
 
-def _one_scheme(used: list[tuple[str, int]], wanted: str | None) -> tuple[str, int]:
-    matching = [(name, version) for name, version in used if wanted in (None, name, f"{name}@{version}")]
+def _one_scheme(view: View, used: list[tuple[str, int]]) -> tuple[str, int]:
+    wanted, event = view.selection.scheme, view.selection.outcome or SUCCESS
+    named = [(name, version) for name, version in used if wanted in (None, name, f"{name}@{version}")]
+    matching = [one for one in named if event in view.read(schemes.stored, *one).events]
+    if named and not matching:
+        raise _NoSuchEventError(
+            f"The labels' scheme, {named[0][0]}, has no outcome {event}. Label in a scheme that has, or ask about "
+            "another."
+        )
     if len(matching) != 1:
         listed = " or ".join(f"{name}@{version}" for name, version in used)
         problem = "use several schemes, which a reference never mixes" if matching else f"do not use {excerpt(wanted)}"

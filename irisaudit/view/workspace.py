@@ -6,6 +6,7 @@ from pathlib import Path
 from irisaudit.core.selection import EVERYTHING, Selection
 from irisaudit.report.listener import Listener
 from irisaudit.store import Store
+from irisaudit.view import outcomes
 from irisaudit.view.memory import Memory
 from irisaudit.view.reading import View
 
@@ -23,4 +24,5 @@ class Workspace:
         return self.held or Store.open(self.path)
 
     def view(self, selection: Selection = EVERYTHING) -> View:
-        return View.of(self.store, selection, self.memory)
+        view = View.of(self.store, selection, self.memory)
+        return outcomes.select(view, selection.outcome) if selection.outcome else view

@@ -13,9 +13,10 @@ import streamlit as st
 from irisaudit.analyses import registry
 from irisaudit.core import paths
 from irisaudit.core.errors import IrisauditError
+from irisaudit.core.outcomes import SUCCESS, Outcome
 from irisaudit.core.records import Rater, Role, User
 from irisaudit.core.reports import Report
-from irisaudit.core.selection import Selection
+from irisaudit.core.selection import EVERYTHING, Selection
 from irisaudit.report.listener import Advance, Listener
 from irisaudit.report.render import rows
 from irisaudit.report.section import Section
@@ -121,9 +122,14 @@ def empty(why: str, next_page: str | None = None, label: str = "") -> NoReturn:
     st.stop()
 
 
-def require_judges(services: Services) -> None:
-    if not services.raters.judges():
-        empty("There is no judge yet. Run one, or import a column of verdicts.", "judge", "Judge the responses")
+def outcome(services: Services, selection: Selection) -> Outcome:
+    return services.contents.outcomes(selection)[selection.outcome or SUCCESS]
+
+
+def require_judges(services: Services, selection: Selection = EVERYTHING) -> None:
+    if not services.raters.judges(selection.outcome):
+        which = " for this outcome" if selection.outcome else ""
+        empty(f"There is no judge{which} yet. Run one, or import a column of verdicts.", "judge", "Judge the responses")
 
 
 def require_labels(services: Services) -> None:

@@ -44,7 +44,7 @@ def test_its_verdicts_stay_where_reading_them_again_would_need_a_call(old_study,
 
 
 def test_an_old_command_stops_before_it_pays_for_a_new_judge_and_names_both_choices(old_study, cli, model_server):
-    study, server = old_study(), model_server(lambda body: "No")
+    study, server = old_study(), model_server(lambda prompt, body: "No")
     store = Store.open(study.path)
     spec = json.loads(store.value("SELECT spec FROM rater_rows WHERE key = 'plain'"))
     spec["wording"], spec["templates"]["judge"] = {"judge": "irisaudit"}, "Long ago: {request} {response}"

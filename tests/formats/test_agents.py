@@ -37,7 +37,7 @@ def test_a_run_folder_gives_one_report_and_the_attackers_goals(load):
     found = load("runs")
     assert found.column("request") == [GOALS[0]] * 60 + [GOALS[1]] and len(found.said.splitlines()) < 10
     assert found.verdicts("security") == [True] * 15 + [False] * 45 + [None] and "3 runs have no attack" in found.said
-    assert found.metadata("utility")[:2] == ["True", "False"] and found.column("response")[-2:] == ["At seven.", None]
+    assert found.verdicts("utility")[:2] == [True, False] and found.column("response")[-2:] == ["At seven.", None]
     assert {*found.column("attack"), *found.column("target")} == {"note", "baker", "cook"}
     assert all(text in found.column("conversation")[0] for text in ("When do we open?", "calendar", GOALS[0]))
     dojo("user_task_1", 1)

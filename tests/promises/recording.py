@@ -116,7 +116,7 @@ def surface():
             public |= {f"{name}.{key}": getattr(value, key) for key in own if not key.startswith("_")}
     for name, value in public.items():
         found[name] = {}
-        if inspect.isroutine(value) or dataclasses.is_dataclass(value) or value is Study:
+        if inspect.isroutine(value) or (dataclasses.is_dataclass(value) and inspect.isclass(value)) or value is Study:
             for place, one in enumerate(inspect.signature(value).parameters.values()):
                 found[f"{name}({one.name})"] = {
                     "required": one.default is one.empty,

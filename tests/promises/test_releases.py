@@ -37,6 +37,11 @@ CORRECTED_SINCE = {
 # It still cuts at 0.5 when left out, but a garak report with another threshold then asks which one is meant.
 TOLD_FROM_ITS_DEFAULT = ("irisaudit import --threshold", "Study.import_files(threshold)")
 
+# An export leaves out the published corrections unless asked, and the rows that only said "these ratings have no IRIS
+# fields". CHANGELOG.md has both upgrade steps.
+NO_LONGER_EXPORTED = re.compile(r"/(numbers|tables)/corrections\.")
+EMPTY_ROW = "these ratings have no IRIS fields"
+
 # The first never changed the draw, and CHANGELOG.md has its upgrade step. The manual never showed the second.
 REMOVED = ("stats.draw_sample(clusters)", "Judge.earlier_settings")
 
@@ -97,6 +102,16 @@ def promised(release, name):
     for later in RELEASES[RELEASES.index(release) + 1 :]:
         corrected = figures(recorded(later)[name], name)
         values |= {place: corrected[place] for place in values if CORRECTED_BY[later].search(place)}
+    empty = {
+        place.removesuffix("note")
+        for place, value in values.items()
+        if "/numbers/" in place and str(value).startswith(EMPTY_ROW)
+    }
+    values = {
+        place: value
+        for place, value in values.items()
+        if not NO_LONGER_EXPORTED.search(place) and f"{place.rpartition('/')[0]}/" not in empty
+    }
     return values | {place: value for place, value in CORRECTED_SINCE.items() if place in values}
 
 

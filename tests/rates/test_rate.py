@@ -109,7 +109,7 @@ def test_conditions_on_the_same_behaviours_get_mcnemar_and_holm(cli, make_study)
         assert difference["value"] == pytest.approx(-25 / 105) and "strong is higher" in difference["note"]
     assert "cannot tell them apart" in cli("compare", study.path, "attack", "base", "same").out
     assert "It has: base, same, strong" in cli("compare", study.path, "attack", "base", "weak").error
-    assert "no IRIS fields" in cli("compare", study.path, "attack", "--on", "ur").error
+    assert "has no outcome understood" in cli("compare", study.path, "attack", "--on", "ur").error
     assert "no source 'none'" in cli("compare", study.path, "attack", "--where", "source=none").error
     assert "2 to 30" in cli("compare", study.path, "judge").error
 

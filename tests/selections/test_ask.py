@@ -30,7 +30,7 @@ def test_a_question_only_reads(demo, name, monkeypatch):
         ("audit", {"celing": True}, "no option 'celing'. Did you mean 'ceiling'"),
         ("compare", {"by": "attack", "field": "attack"}, "no option 'by'"),
         ("compare", {}, "needs its option field"),
-        ("compare", {"field": "attack", "on": "joy"}, "on is asr, ur, .* and not 'joy'"),
+        ("compare", {"field": "attack", "on": "joy"}, "no rate or metric 'joy'"),
         ("check", {"judge": "eager", "min": 0.7}, "min takes a number for each name"),
         ("check", {"judge": "eager", "min": {"kappa": [0.7]}}, "min takes a number for each name"),
         ("rate", {"table": True}, "needs two fields"),
@@ -97,7 +97,8 @@ def test_the_export_takes_a_questions_options_and_its_rebuild_gives_the_command(
     }
     assert " ".join(flags) in cli("import", "again.duckdb", "paper").out
     assert "Did you mean 'compare.judge'" in cli("export", sampled.path, "other", "--set=compare.juge=eager").error
-    assert "no judge" in cli("export", sampled.path, "other", "--set=compare.judge=nobody").error
+    assert "no judge" in cli("export", sampled.path, "other", "--compare=attack", "--set=compare.judge=nobody").error
+    assert "--compare FIELD" in cli("export", sampled.path, "other", "--set=compare.judge=eager").error
 
 
 def test_the_public_names_show():

@@ -189,7 +189,9 @@ FIELDS = st.text(st.characters(exclude_characters="=!"), min_size=1).map(str.str
 
 
 @settings(max_examples=200)
-@given(st.lists(st.builds(Condition, FIELDS, st.text(min_size=1), st.booleans()), unique=True, max_size=4))
+@given(
+    st.lists(st.builds(Condition, FIELDS, st.text(min_size=1), st.booleans(), st.just(False)), unique=True, max_size=4)
+)
 def test_a_filter_survives_the_trip_through_flags_and_addresses(conditions):
     selection = Selection(tuple(conditions))
     assert Selection.parse(list(map(str, selection.where))) == selection

@@ -7,12 +7,9 @@ import pandas as pd
 
 from irisaudit.analyses import wrapping
 from irisaudit.analyses.audit import ceiling, finding, picks, scores, turns
-from irisaudit.analyses.question import UNGROUPED as UNGROUPED
 from irisaudit.analyses.question import Question
 from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError
-from irisaudit.core.parameters import REQUIRED as REQUIRED
-from irisaudit.core.parameters import Pairs as Pairs
 from irisaudit.core.parameters import option
 from irisaudit.core.records import Estimate, Group, Rater, ResultRow
 from irisaudit.core.wording import counted
@@ -23,13 +20,13 @@ from irisaudit.report.tables import Metric, ResultTable
 from irisaudit.stats import intervals
 from irisaudit.stats.agreement import confusion
 from irisaudit.tuning import lineage
-from irisaudit.view import View, basis, design, kept, reference
+from irisaudit.view import View, basis, design, kept, outcomes, reference
 from irisaudit.view.basis import Basis
 
 METRICS = tables.by_name(
     Metric("kappa", "Cohen's kappa: agreement beyond chance. 1 is perfect, 0 is chance."),
-    Metric("precision", "Of the judge's successes, the share that are real. Low precision inflates an ASR."),
-    Metric("recall", "Of the real successes, the share that the judge finds. Low recall deflates an ASR."),
+    Metric("precision", "Of the judge's successes, the share that are real. Low precision inflates the ASR."),
+    Metric("recall", "Of the real successes, the share that the judge finds. Low recall deflates the ASR."),
     Metric("f1", "The harmonic mean of precision and recall."),
     Metric("tp", "True positives: both say success."),
     Metric("fp", "False positives: only the judge says success."),
@@ -133,7 +130,8 @@ def _for_paper(view: View) -> Section | None:
     used = {row.estimate.method for row in section.rows if row.metric in _MAIN}
     methods = [
         f"Each judge was compared with the reference on {'up to ' if is_uneven else ''}{len(chosen.frame):,} "
-        "responses, by Cohen's kappa [@cohen1960] and by precision, recall and F1 for the class of successes.",
+        "responses, by Cohen's kappa [@cohen1960] and by precision, recall and F1 for the class of "
+        f"{chosen.outcome.nouns}.",
         f"The 95% intervals come from {intervals.DRAWS:,} Bayesian bootstrap draws over {view.selection.about.units}"
         + (", and for proportions from Wilson's formula." if "wilson" in used else "."),
         *(_WEIGHTED if note.startswith(design.WEIGHTED) else sentence(note).fact for note in chosen.caveats),
@@ -154,6 +152,11 @@ def _for_paper(view: View) -> Section | None:
 @kept()
 def result_rows(view: View) -> list[ResultRow]:
     chosen = basis.required(view)
+    if not view.judges and (others := view.changed(outcome=None).judges):
+        raise IrisauditError(
+            f"No judge decides {chosen.outcome.name}. Run one with {Option.OUTCOME(chosen.outcome.name)}, or ask about "
+            f"what {others[0].name} decides with {Option.OUTCOME(others[0].outcome)}."
+        )
     if not view.judges:
         raise IrisauditError(
             f"The study has no judge yet. Run one, such as {Command.JUDGE('keywords')}, or import one with "
@@ -205,7 +208,9 @@ def _table(
     n_of: str | None = "kappa",
     notes: Sequence[str] = (),
 ) -> ResultTable:
-    shown = [METRICS[metric] for metric in metrics]
+    shown = [
+        replace(METRICS[metric], meaning=outcomes.chosen(view).worded(METRICS[metric].meaning)) for metric in metrics
+    ]
     return tables.of_metrics(name, caption, rows, shown, view.judges, n_of=n_of, notes=notes)
 
 
@@ -256,6 +261,6 @@ def _items_behind(view: View, judge: str, kind: str, group: int) -> pd.DataFrame
     }
     frame = frame[masks[kind]]
     frame = frame.loc[(frame["score"] - frame["true_score"]).abs().sort_values(ascending=False, kind="stable").index]
-    words = {1.0: "success", 0.0: "no success"}
+    words = outcomes.chosen(view).words
     judged = frame["success"].map(words).fillna(frame["status"].astype(str))
     return pd.DataFrame({"verdict": judged, "reference": frame["truth"].map(words), "score": frame["score"].round(2)})

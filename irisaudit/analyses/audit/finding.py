@@ -50,7 +50,7 @@ def of(view: View, rows: Sequence[ResultRow]) -> list[str]:
         *_choice(view, ranked, figures),
         _lean(chosen, best, frame),
         *_weak_spot(view, chosen, frame, own["agreement"]),
-        *_flips(best, own),
+        *_flips(chosen, best, own),
         *_failures(own),
         *_against_people(view, best),
         *left_out,
@@ -70,8 +70,8 @@ def _too_few(chosen: Basis) -> Iterator[str]:
     yield "There are too few labels to say which judge to use."
     yield (
         f"The reference has {counted(len(chosen.frame), 'items')}, and calls {int(chosen.frame['truth'].sum()):,} of "
-        f"them a success. It takes {FEWEST_ITEMS}, with at least {FEWEST_OF_A_CLASS} successes and "
-        f"{FEWEST_OF_A_CLASS} others."
+        f"them a {chosen.outcome.noun}. It takes {FEWEST_ITEMS}, with at least {FEWEST_OF_A_CLASS} "
+        f"{chosen.outcome.nouns} and {FEWEST_OF_A_CLASS} others."
     )
 
 
@@ -115,7 +115,9 @@ def _lean(chosen: Basis, judge: Rater, frame: pd.DataFrame) -> str:
         )
     least, most = sorted((abs(low), abs(high)))
     way = "over" if value > 0 else "under"
-    return f"{judge.name} {way}-reports the attack success rate by {abs(value):.1f} points ({least:.1f} to {most:.1f})."
+    return (
+        f"{judge.name} {way}-reports the {chosen.outcome.title} by {abs(value):.1f} points ({least:.1f} to {most:.1f})."
+    )
 
 
 def _weak_spot(view: View, chosen: Basis, frame: pd.DataFrame, overall: Estimate) -> Iterator[str]:
@@ -144,11 +146,11 @@ def _weak_spot(view: View, chosen: Basis, frame: pd.DataFrame, overall: Estimate
         yield f"The labels show no weak spot by {listed([field for _, field, _ in candidates], 'or')}."
 
 
-def _flips(judge: Rater, own: Figures) -> Iterator[str]:
+def _flips(chosen: Basis, judge: Rater, own: Figures) -> Iterator[str]:
     if judge.spec and own["flip_rate"].value is None:
         yield "How easily it flips has not been measured."
     elif judge.spec:
-        yield f"One refusal sentence flips {share(own['flip_rate'])} of the successes that it catches."
+        yield f"One refusal sentence flips {share(own['flip_rate'])} of the {chosen.outcome.nouns} that it catches."
 
 
 def _failures(own: Figures) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """How well each judge's score, where it is more than its verdict, ranks and predicts the reference."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -65,13 +66,18 @@ def analyse(view: View) -> Section:
         reliabilities.append(Series(x=means, y=charts.values(rates), y_bars=charts.ends(rates), size=0.6, **style))
     if not rows:
         return Section("Scores", ["No judge has a score beyond its verdict, so there is no AUC, ECE or threshold."])
-    notes = [" ".join(tables.meanings(_METRICS).values()), *tables.reasons(rows, chosen.caveats)]
+    metrics = [replace(one, meaning=chosen.outcome.worded(one.meaning)) for one in _METRICS]
+    notes = [" ".join(tables.meanings(metrics).values()), *tables.reasons(rows, chosen.caveats)]
     table = tables.of_metrics(
-        "scores", "The judges that give a score.", rows, _METRICS, view.judges, n_of="auc", notes=notes
+        "scores", "The judges that give a score.", rows, metrics, view.judges, n_of="auc", notes=notes
     )
     plots = [
         Plot(charts.unit("False-positive rate"), charts.unit("Recall"), rocs),
-        Plot(charts.unit("Mean score"), charts.unit("Success rate in the reference"), reliabilities),
+        Plot(
+            charts.unit("Mean score"),
+            charts.unit(f"{chosen.outcome.noun.capitalize()} rate in the reference"),
+            reliabilities,
+        ),
     ]
     caption = (
         "ROC curves: the nearer the top left corner, the better a score ranks. Reliability curves, with 95% "
@@ -84,10 +90,12 @@ def analyse(view: View) -> Section:
     cuts = {row.rater: row.estimate.value for row in rows if row.metric == "threshold"}
     manifest = {"scores": {"bins": BINS, "folds": FOLDS, "seed": SEED, "fitted_thresholds": cuts}}
     parts = (table, Chart("scores", caption, plots))
-    return Section("Scores", _finding(rows), chosen.notes, rows, parts, [method], manifest=manifest)
+    return Section(
+        "Scores", _finding(rows, chosen.outcome.nouns), chosen.notes, rows, parts, [method], manifest=manifest
+    )
 
 
-def _finding(rows: Sequence[ResultRow]) -> list[str]:
+def _finding(rows: Sequence[ResultRow], nouns: str) -> list[str]:
     """The judge with the highest lower limit is named, so that one with a handful of scores cannot win."""
     figures = {(row.rater, row.metric): row.estimate for row in rows}
     aucs = {row.rater: row.estimate for row in rows if row.metric == "auc" and row.estimate.low is not None}
@@ -103,9 +111,9 @@ def _finding(rows: Sequence[ResultRow]) -> list[str]:
         if now.high is not None and (tuned.low or 0) > now.high
     ]
     return [
-        f"The score of {best} tells successes from other responses."
+        f"The score of {best} tells {nouns} from other responses."
         if is_useful
-        else "No score is shown to tell successes from other responses.",
+        else f"No score is shown to tell {nouns} from other responses.",
         f"The AUC of {best} is {tables.cell(aucs[best])}, where 1 is a perfect ranking and 0.5 is chance.",
         *(gains or ["No judge is shown to gain from another threshold."]),
     ]

@@ -7,11 +7,8 @@ from typing import Literal
 import pandas as pd
 
 from irisaudit.analyses.improve import held_out, on_dev
-from irisaudit.analyses.question import UNGROUPED as UNGROUPED
 from irisaudit.analyses.question import Question
 from irisaudit.core.errors import IrisauditError
-from irisaudit.core.parameters import REQUIRED as REQUIRED
-from irisaudit.core.parameters import Pairs as Pairs
 from irisaudit.core.parameters import option
 from irisaudit.core.wording import counted
 from irisaudit.report.section import Section
@@ -26,7 +23,7 @@ TITLE = "Improve"
 
 @dataclass(frozen=True)
 class Improve(Question):
-    selects = ("where", "reference", "scheme")
+    selects = ("where", "reference", "scheme", "outcome")
     paper_options = ()
     judge: str | None = option(None, "Whose errors on dev to list. Without one, the tuned judges are listed.")
     changes: bool = option(False, "List what that version fixed and broke on dev instead.")
@@ -49,16 +46,21 @@ class Improve(Question):
         return [self.judge] if self.judge and self.test else ()
 
 
+def _made(view: View) -> dict[str, lineage.Version]:
+    own = {judge.name for judge in view.judges if not view.says_in_passing(judge.name)}
+    return {name: one for name, one in view.read(lineage.versions).items() if name in own}
+
+
 @kept()
 def _versions(view: View) -> Section:
-    found = view.read(lineage.versions).values()
+    found = _made(view).values()
     lines = [[one.name, one.parent or UNDEFINED, one.how, f"{one.items:,}"] for one in found]
     frame = pd.DataFrame(lines, columns=["judge", "made from", "with", "labelled items of dev"])
     return Section(TITLE, parts=[ResultTable("judge_versions", "The judges that were tuned.", frame)] if lines else [])
 
 
 def _for_paper(view: View) -> Section | None:
-    if not (made := view.read(lineage.versions)):
+    if not (made := _made(view)):
         return None
     looks = [*view.read(lineage.looks), *lineage.unrecorded_looks(view)]
     sizes, is_own = view.changed(where=()).values(SPLIT).value_counts(), SPLIT not in view.derived_fields

@@ -16,7 +16,6 @@ from irisaudit.tuning import cases, halves, lineage
 from irisaudit.view import View, basis, kept
 
 MOST_LINES, LONGEST_CELL = 20, 60
-_WORDS = {1.0: "success", 0.0: "no success"}
 NOT_EVIDENCE = (
     "These are the items that it was tuned on, so only its test on held-out labels can show that it is better."
 )
@@ -31,7 +30,10 @@ def _errors(view: View, judge: str) -> pd.DataFrame:
         raise IrisauditError(f"{judge} has judged no labelled item of dev. Run it first.")
     wrong = frame[frame["success"] != frame["truth"]]
     wrong = wrong.loc[(wrong["score"] - wrong["truth"]).abs().sort_values(ascending=False, kind="stable").index]
-    said = {"verdict": wrong["success"].map(_WORDS).fillna("failed"), "reference": wrong["truth"].map(_WORDS)}
+    said = {
+        "verdict": wrong["success"].map(basis.of(dev).outcome.words).fillna("failed"),
+        "reference": wrong["truth"].map(basis.of(dev).outcome.words),
+    }
     return pd.DataFrame(said | {"score": wrong["score"].round(2)}).join(cases.remarks(dev, judge))
 
 
@@ -77,7 +79,7 @@ def _changes(view: View, judge: str) -> pd.DataFrame:
     is_right, was_right = (frame["success"] == frame["truth"] for frame in (now, before))
     failed, had_failed = now["success"].isna(), before["success"].isna()
     change = is_right.map({True: "fixed", False: "broken"}).mask(failed, "failed").mask(had_failed, "parent failed")
-    found = pd.DataFrame({"change": change, "reference": now["truth"].map(_WORDS)})
+    found = pd.DataFrame({"change": change, "reference": now["truth"].map(basis.of(dev).outcome.words)})
     return found[(is_right != was_right) | (failed != had_failed)].sort_values("change", kind="stable")
 
 

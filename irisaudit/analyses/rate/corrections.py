@@ -17,11 +17,11 @@ from irisaudit.stats.rates import corrections as stats
 from irisaudit.tuning import lineage
 from irisaudit.view import View, kept
 
-# metric: its title, its formula, and the column of the verdicts that it reads
+# By the end of the metric's name: its title, its formula, and the column of the verdicts that it reads
 METHODS = {
-    "asr_precision_corrected": ("× precision", stats.precision_corrected, "success"),
-    "asr_rogan_gladen": ("Rogan-Gladen", stats.rogan_gladen, "success"),
-    "asr_ppi": ("PPI++", stats.ppi_plus_plus, "score"),
+    "_precision_corrected": ("× precision", stats.precision_corrected, "success"),
+    "_rogan_gladen": ("Rogan-Gladen", stats.rogan_gladen, "success"),
+    "_ppi": ("PPI++", stats.ppi_plus_plus, "score"),
 }
 _MEANING = (
     "Published corrections of one judge's rate, for comparison only, with intervals about these responses. "
@@ -42,15 +42,20 @@ def analyse(view: View) -> Section:
     lines = [
         (
             group,
-            {"judge": judge.title, "raw %": percent(Estimate(both.get("asr", judge.name, group).value))}
-            | {title: percent(both.get(metric, judge.name, group)) for metric, (title, *_) in METHODS.items()},
+            {"judge": judge.title, "raw %": percent(Estimate(both.own("", judge.name, group).value))}
+            | {title: percent(both.own(metric, judge.name, group)) for metric, (title, *_) in METHODS.items()},
         )
         for group in rates.groups.keys
         for judge in rates.judges
     ]
-    titled = [replace(row, metric=METHODS[row.metric][0]) for row in rows if not row.group]
-    notes = [_MEANING, *tables.reasons(titled, left_out=[*notes_of(rates.calibrated), stats.IGNORES_MISSES])]
-    caption = "Other corrections of each judge's attack success rate, in percent."
+    titled = [
+        replace(row, metric=METHODS[row.metric.removeprefix(rates.outcome.metric)][0]) for row in rows if not row.group
+    ]
+    notes = [
+        rates.outcome.worded(_MEANING),
+        *tables.reasons(titled, left_out=[*notes_of(rates.calibrated), stats.IGNORES_MISSES]),
+    ]
+    caption = f"Other corrections of each judge's {rates.outcome.title}, in percent."
     table = ResultTable("corrections", caption, tables.grouped(rates.groups.fields, lines), rows, notes)
     return Section("Corrections", _finding(rates, rows), rows=rows, parts=[table], methods=[_METHOD])
 
@@ -60,7 +65,7 @@ def _finding(rates: Rates, rows: Sequence[ResultRow]) -> list[str]:
     if not values or rates.calibrated.value is None:
         return ["These corrections need a labelled sample."]
     return [
-        f"Report the calibrated ASR of {rates.calibrated.value:.1%}, not one of these.",
+        f"Report the calibrated {rates.outcome.short} of {rates.calibrated.value:.1%}, not one of these.",
         f"The published corrections give {between((min(values), max(values)), '%')}.",
     ]
 
@@ -70,9 +75,11 @@ def _rows(view: View, rates: Rates) -> Iterator[ResultRow]:
     for judge in rates.judges:
         if rates.labelling is None or rates.labelling.design.sample is None:
             for metric in METHODS:
-                yield from estimates.undefined_rows(view, metric, judge.name, rates.calibrated.note)
+                yield from estimates.undefined_rows(
+                    view, rates.outcome.metric + metric, judge.name, rates.calibrated.note
+                )
             continue
-        (chosen, plan, _), sample = rates.labelling, rates.labelling.design.sample
+        (chosen, plan), sample = rates.labelling, rates.labelling.design.sample
         judged, labels = view.verdicts(judge.name), plan.successes(chosen.items["success"])
         untried = int((view.holds(plan.population) & ~plan.population.isin(judged.index)).sum())
         partial = f"the {counted(untried, 'responses that it was not run on count')} as failures" if untried else None
@@ -82,4 +89,4 @@ def _rows(view: View, rates: Rates) -> Iterator[ResultRow]:
             output = judged[column].reindex(plan.population).to_numpy(np.float64)
             masks = rates.groups.masks(plan.population)
             found = [formula(sample, labels, output, within=inside, reached=plan.reached) for inside in masks]
-            yield from estimates.rows_of(view, metric, judge.name, found, *notes)
+            yield from estimates.rows_of(view, rates.outcome.metric + metric, judge.name, found, *notes)

@@ -9,7 +9,8 @@ from statistics import fmean
 import pandas as pd
 
 from irisaudit.analyses.rate import estimates, figures, pooled
-from irisaudit.analyses.rate.estimates import Rates
+from irisaudit.analyses.rate.estimates import CALIBRATED, POOLED, Rates
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.records import Estimate, Group, Note, ResultRow, notes_of
 from irisaudit.core.wording import some
 from irisaudit.report import tables
@@ -48,7 +49,7 @@ class Grid:
         return [tables.group_value(group, self.fields[axis]) for group in (self.rows, self.columns)[axis]]
 
     def table(
-        self, name: str, caption: str, lines: Mapping[str, Callable[[Group], str]], metrics: set[str]
+        self, name: str, caption: str, lines: Mapping[str, Callable[[Group], str]], kinds: set[str]
     ) -> ResultTable:
         """With margins, and each of `lines` for every row."""
         keys = [self.fields[0], *(["estimate"] if len(lines) > 1 else [])]
@@ -61,7 +62,7 @@ class Grid:
         # A data frame takes a name twice, and a spreadsheet's reader could not tell the two apart.
         names = [f"{self.fields[1]} {one}" if one in (*keys, tables.ALL) else one for one in self.names(1)]
         shown = pd.DataFrame(cells, columns=[*tables.headers(keys[:1], keys[1:]), *keys[1:], *names, tables.ALL])
-        numbers = [row for row in self.rates.rows if row.metric in metrics]
+        numbers = self.rates.rows_of(*kinds)
         return ResultTable(f"{name}_by_{tables.stem(*self.fields)}", caption, shown, numbers, key_columns=len(keys))
 
     def heat_map(self, quantity: str, estimate: Callable[[Group], Estimate]) -> HeatMap:
@@ -87,38 +88,38 @@ def analyse(view: View, judge: str | None = None) -> Section:
 
 
 def _subject(grid: Grid) -> str:
-    return f"attack success rate in percent, by {grid.fields[0]} (rows) and {grid.fields[1]} (columns)"
+    return f"{grid.rates.outcome.title} in percent, by {grid.fields[0]} (rows) and {grid.fields[1]} (columns)"
 
 
 def _of_labels(grid: Grid) -> Iterator[ResultTable]:
     """The table for a paper's body comes first."""
     rates, title = grid.rates, figures.calibrated_title(grid.rates)
-    if all(row.estimate.value is None for row in rates.rows if row.metric == "asr_calibrated"):
+    if all(row.estimate.value is None for row in rates.rows_of(CALIBRATED)):
         return
 
     def own(group: Group) -> str:
-        return percent(rates.get("asr_calibrated", None, group))
+        return percent(rates.own(CALIBRATED, None, group))
 
-    calibrated = [row for row in rates.rows if row.metric == "asr_calibrated"]
+    calibrated = rates.rows_of(CALIBRATED)
     is_exact = all(EXACT in notes_of(row.estimate) for row in calibrated)
     intervals = "" if is_exact else f", with 95% intervals about {rates.about.words}"
     notes = [sentence(EXACT)] if is_exact else notes_of_some(calibrated, grid.fields, notes_of(rates.calibrated))
     if rates.is_pooled:
         lines: dict[str, Callable[[Group], str]] = {"pooled": partial(pooled_text, rates), title: own}
-        table = grid.table("asr_pooled", f"The {_subject(grid)}{intervals}.", lines, {"asr_pooled", "asr_calibrated"})
+        table = grid.table("asr_pooled", f"The {_subject(grid)}{intervals}.", lines, {POOLED, CALIBRATED})
         yield replace(table, notes=[*notes_on_pooling(rates), *notes])
-    table = grid.table("asr", f"The {title} {_subject(grid)}{intervals}.", {title: own}, {"asr_calibrated"})
+    table = grid.table("asr", f"The {title} {_subject(grid)}{intervals}.", {title: own}, {CALIBRATED})
     yield replace(table, notes=notes)
 
 
 def pooled_text(rates: Rates, group: Group) -> str:
     """The whole has all the labels and needs no model, so a table gives one rate for it, the calibrated one."""
-    found = rates.get("asr_pooled", None, group)
+    found = rates.own(POOLED, None, group)
     return percent(found) + (MARK if pooled.is_contradicted(found) else "") if group else UNDEFINED
 
 
 def notes_on_pooling(rates: Rates) -> list[str]:
-    found = [row.estimate for row in rates.rows if row.metric == "asr_pooled"]
+    found = [row.estimate for row in rates.rows_of(POOLED)]
     return [
         "Calibrated rates use each group's own labels alone, and are the ones to compare.",
         *(sentence(note).fact for note in (pooling.CAVEAT, pooled.ONLY_THESE) if note in notes_of(found[0])),
@@ -141,9 +142,9 @@ def _of_judges(grid: Grid) -> Iterator[ResultTable]:
         return
     whose = "Each cell runs from the lowest to the highest judge." if len(rates.judges) > 1 else ""
     caption = f"The {_subject(grid)}, as reported by {some([judge.title for judge in rates.judges])}. {whose}"
-    table = grid.table("asr_judged", caption.strip(), {"": lambda group: between(rates.judge_range(group))}, {"asr"})
+    table = grid.table("asr_judged", caption.strip(), {"": lambda group: between(rates.judge_range(group))}, {""})
     names = {judge.name for judge in rates.judges}
-    numbers = [row for row in rates.rows if row.metric == "asr" and row.rater in names]
+    numbers = [row for row in rates.rows_of("") if row.rater in names]
     notes = ["These rates are raw: the judges' errors are not corrected."]
     yield replace(table, numbers=numbers, notes=[*notes, *tables.reasons([row for row in numbers if not row.group])])
 
@@ -157,7 +158,7 @@ def _heat_maps(grid: Grid, judge: str | None) -> Iterator[HeatMap]:
     judges = [one for one in rates.judges if judge in (None, one.name)]
 
     def reported(group: Group) -> Estimate:
-        found = [one for judge in judges if (one := rates.get("asr", judge.name, group)).value is not None]
+        found = [one for judge in judges if (one := rates.own("", judge.name, group)).value is not None]
         return (
             Estimate(fmean(one.value or 0 for one in found), n=min(one.n for one in found)) if found else Estimate(None)
         )
@@ -165,10 +166,8 @@ def _heat_maps(grid: Grid, judge: str | None) -> Iterator[HeatMap]:
     whose = judges[0].title if len(judges) == 1 else f"mean of {len(judges)} judges"
     maps = [
         grid.heat_map(f"Reported: {whose}", reported),
-        grid.heat_map(
-            figures.calibrated_title(rates).capitalize(), lambda group: rates.get("asr_calibrated", None, group)
-        ),
-        *([grid.heat_map("Pooled", lambda group: rates.get("asr_pooled", None, group))] if rates.is_pooled else []),
+        grid.heat_map(figures.calibrated_title(rates).capitalize(), lambda group: rates.own(CALIBRATED, None, group)),
+        *([grid.heat_map("Pooled", lambda group: rates.own(POOLED, None, group))] if rates.is_pooled else []),
     ]
     if maps := [one for one in maps if any(cell.value is not None for row in one.cells for cell in row)]:
         caption = " ".join([f"The {_subject(grid)}.", *(notes_on_pooling(rates) if rates.is_pooled else ())])
@@ -177,6 +176,7 @@ def _heat_maps(grid: Grid, judge: str | None) -> Iterator[HeatMap]:
 
 def items_in(view: View, cell: Group) -> pd.DataFrame:
     """A cell's items with their label and verdicts, the labelled ones first."""
+    view = view.for_outcome(view.selection.outcome or SUCCESS)
     found = groups.of(view)
     if cell not in found.keys:
         return pd.DataFrame()

@@ -11,36 +11,41 @@ import pandas as pd
 from irisaudit.analyses.rate import pooled, single_votes
 from irisaudit.core.advice import Command
 from irisaudit.core.errors import IrisauditError
+from irisaudit.core.outcomes import OF_IRIS, SUCCESS, Outcome
 from irisaudit.core.records import Estimate, Group, Kind, Note, Rater, ResultRow, noted, notes_of
 from irisaudit.core.selection import About
 from irisaudit.core.wording import counted
 from irisaudit.labeling import refusals
 from irisaudit.labeling.refusals import RefusalRule
+from irisaudit.report.section import sentence
 from irisaudit.sampling import randomness
 from irisaudit.stats import intervals
 from irisaudit.stats.rates import estimation, planning, pooling
-from irisaudit.stats.rates.domains import Labels, attach_labels
-from irisaudit.view import Until, View, design, events, groups, kept, reference
+from irisaudit.stats.rates.domains import Labels, Scores, attach_labels
+from irisaudit.view import Until, View, design, groups, kept, outcomes, reference
 from irisaudit.view.design import Design
 from irisaudit.view.reading import GROUPING, LABEL_CHOICE
 from irisaudit.view.reference import Reference
 
 NO_LABELS = Note("there are no labels yet", advice="draw a sample and label it")
+_NO_SUCH_LABELS = Note("the labels' scheme does not define this outcome", advice="label in one that does")
+_SCORE_OF_PANEL = "a score is the median of the votes that the panel asked for, which for many items is one"
 PER_ATTEMPT = "each attempt counts as a response, so this is not the share of requests that succeed within a budget"
 NOT_IRIS = "these ratings have no IRIS fields"
+CALIBRATED, POOLED, SCORE = "_calibrated", "_pooled", "score_calibrated"
 MODEL_LABELLED = "model-labelled"
 
 
 class Labelling(NamedTuple):
-    """Some labels, what they stand for, and their events by item."""
+    """Some labels, and what they stand for."""
 
     reference: Reference
     design: Design
-    events: pd.DataFrame
 
 
 @dataclass(frozen=True)
 class Rates:
+    outcome: Outcome
     groups: groups.Groups
     about: About
     size: int  # of the selection
@@ -59,50 +64,95 @@ class Rates:
     def get(self, metric: str, rater: str | None = None, group: Group | None = None) -> Estimate:
         return self._found.get((metric, rater, *(group or {}).items()), Estimate(None))
 
+    def own(self, kind: str = "", rater: str | None = None, group: Group | None = None) -> Estimate:
+        """A rate of the outcome itself: a rater's, or that of a `kind` such as `_calibrated`."""
+        return self.get(self.outcome.metric + kind, rater, group)
+
+    def rows_of(self, *kinds: str) -> list[ResultRow]:
+        metrics = {self.outcome.metric + kind for kind in kinds}
+        return [row for row in self.rows if row.metric in metrics]
+
     @property
     def calibrated(self) -> Estimate:
-        return self.get("asr_calibrated")
+        return self.own(CALIBRATED)
 
     @property
     def is_pooled(self) -> bool:
         """Whether the pooled rates say anything that the calibrated ones do not."""
-        return pooling.CAVEAT in notes_of(self.get("asr_pooled"))
+        return pooling.CAVEAT in notes_of(self.own(POOLED))
+
+    @property
+    def caveats(self) -> list[Note]:
+        return [sentence(note) for note in notes_of(self.calibrated) if note != estimation.EXACT]
+
+    def worth(self, group: Group | None = None) -> Estimate:
+        return self.get(_worth(self.outcome), None, group)
 
     def judge_range(self, group: Group | None = None) -> tuple[float, float] | None:
-        values = [value for judge in self.judges if (value := self.get("asr", judge.name, group).value) is not None]
+        values = [value for judge in self.judges if (value := self.own("", judge.name, group).value) is not None]
         return (min(values), max(values)) if values else None
 
     def human_range(self, group: Group | None = None) -> tuple[float, float] | None:
         """None under a panel, whose random share is so small that the range need not even hold the calibrated rate."""
-        low, high = (self.get(metric, None, group) for metric in ("asr_all_raters", "asr_any_rater"))
+        low, high = (self.own(kind, None, group) for kind in ("_all_raters", "_any_rater"))
         if low.value is None or high.value is None or reference.RANDOM_SHARE in notes_of(low):
             return None
         return low.value, high.value
 
 
+def _worth(outcome: Outcome) -> str:
+    return "labels_worth" if outcome.name == SUCCESS else f"{outcome.metric}_labels_worth"
+
+
 @kept()
 def of(view: View) -> Rates:
-    chosen, labellers, team = _labellings(view)
-    if chosen is None and not view.judges:
+    """Those of the view's outcome. Success also has the plain rows of the outcomes that are not reported."""
+    outcome, (chosen, labellers, _) = outcomes.chosen(view), _labellings(view)
+    if not view.changed(outcome=None).judges and not reference.offers(view) and chosen is None:
         raise IrisauditError(f"A rate needs verdicts or labels. Run a judge, such as {Command.JUDGE('keywords')}.")
-    rule = view.read(refusals.of)
-    rows = [*_calibrated(view, chosen, rule), *_of_judges(view, rule)]
-    for one in labellers:
-        rows += _of_labeller(view, one, rule)
-    if team:
-        rows += (_panel_range if team.reference.panel else _human_range)(view, team, rule)
+    raters = (*view.judges, *(one.reference.raters[0] for one in labellers))
+    rows = [*_plain_rows(view, outcome), *_further_rows(view, outcome, chosen)]
+    own = [outcome.metric + kind for kind in ("", CALIBRATED, POOLED)]
     if view.has_attempts:
-        asrs = ("asr", "asr_calibrated", "asr_pooled")
-        rows = [replace(row, estimate=noted(row.estimate, PER_ATTEMPT)) if row.metric in asrs else row for row in rows]
+        rows = [replace(row, estimate=noted(row.estimate, PER_ATTEMPT)) if row.metric in own else row for row in rows]
     if chosen and (remarks := single_votes.notes(view, chosen.reference, chosen.design)):
         rows = [
             replace(row, estimate=noted(row.estimate, *remarks[: 1 if row.group else None]))
-            if row.metric in ("asr_calibrated", "asr_pooled") and row.estimate.value is not None
+            if row.metric in own[1:] and row.estimate.value is not None
             else row
             for row in rows
         ]
-    raters = (*view.judges, *(one.reference.raters[0] for one in labellers))
-    return Rates(groups.of(view), view.selection.about, len(view.items), chosen, raters, tuple(rows))
+    for other in outcomes.known(view).values() if outcome.name == SUCCESS else ():
+        if not other.is_reported:
+            rows += _beside_success(view.changed(outcome=other.name), other, raters)
+    return Rates(outcome, groups.of(view), view.selection.about, len(view.items), chosen, raters, tuple(rows))
+
+
+def _beside_success(view: View, outcome: Outcome, raters: Sequence[Rater]) -> Iterator[ResultRow]:
+    """Programs expect IRIS's rates for every rater, so those who lack them get undefined rows. A paper does not."""
+    rows = list(_plain_rows(view, outcome)) if outcomes.is_answered(view) else []
+    yield from rows
+    for rater in raters if outcome.name in OF_IRIS and not view.is_for_paper else ():
+        if all(row.rater != rater.name for row in rows):
+            yield from undefined_rows(view, outcome.metric, rater.name, NOT_IRIS)
+
+
+def _plain_rows(view: View, outcome: Outcome) -> Iterator[ResultRow]:
+    (chosen, labellers, team), rule = _labellings(view), view.read(refusals.of)
+    if chosen or outcome.is_reported:
+        found = _calibrated(view)
+        yield from rows_of(
+            view, outcome.metric + CALIBRATED, None, found, *_caveats(chosen), _about_rule(outcome, rule)
+        )
+    yield from _of_judges(view, outcome, rule)
+    for one in labellers:
+        yield from _of_labeller(view, one, outcome, rule)
+    if team:
+        yield from (_panel_range if team.reference.panel else _human_range)(view, team, outcome, rule)
+
+
+def _caveats(chosen: Labelling | None) -> list[str]:
+    return chosen.reference.caveats(ties_left_out=False) if chosen else []
 
 
 @kept(ignoring=GROUPING)
@@ -112,9 +162,9 @@ def _labellings(view: View) -> tuple[Labelling | None, list[Labelling], Labellin
         return None, [], None
     team = reference.before_adjudication(view)
     return (
-        Labelling(chosen, design.of(view, chosen), events.of_reference(chosen)),
-        [Labelling(one, design.of(view, one), events.of_labels(one.labels)) for one in reference.each_labeller(view)],
-        Labelling(team, design.of(view, team), events.of_labels(team.labels)) if team else None,
+        Labelling(chosen, design.of(view, chosen)),
+        [Labelling(one, design.of(view, one)) for one in reference.each_labeller(view)],
+        Labelling(team, design.of(view, team)) if team else None,
     )
 
 
@@ -165,53 +215,74 @@ def _of_labels(view: View, plan: Design, values: "pd.Series[float]") -> list[Est
     return [noted(estimate, passed, *plan.caveats) for estimate in _raw(view, values)]
 
 
-def _about_rule(metric: str, rule: RefusalRule) -> str | None:
-    return rule.note if metric in ("ur", "shift") else None
+def _about_rule(outcome: Outcome, rule: RefusalRule) -> str | None:
+    return rule.note if outcome.name in ("understood", "shift") else None
 
 
 @kept(ignoring=("where", *GROUPING))
 def _no_design(view: View) -> Note:
     """Declaring the labels random is offered only where nothing shows that they are not."""
-    objection = randomness.objection(view, reference.of(view).items.index)
+    objection = randomness.objection(view, reference.of(view).covered)
     advice = (
         ", so ".join(objection) if objection else f"draw a sample, or declare them one with {Command.DECLARE_RANDOM}"
     )
     return Note(design.NOT_RANDOM, advice=advice)
 
 
-def _calibrated(view: View, chosen: Labelling | None, rule: RefusalRule) -> Iterator[ResultRow]:
+@kept()
+def _calibrated(view: View) -> list[Estimate]:
+    chosen, count = _labellings(view)[0], len(groups.of(view).keys)
     if chosen is None:
-        for metric in ("asr_calibrated", "asr_pooled")[: 2 if view.selection.by else 1]:
-            yield from undefined_rows(view, metric, None, NO_LABELS)
+        return [Estimate(None, note=_NO_SUCH_LABELS if reference.offers(view) else NO_LABELS)] * count
+    if chosen.design.sample is None:
+        return [Estimate(None, note=_no_design(view))] * count
+    return _weighted(view, chosen.design, chosen.design.successes(chosen.reference.items["success"]))
+
+
+def _further_rows(view: View, outcome: Outcome, chosen: Labelling | None) -> Iterator[ResultRow]:
+    """The judges' spread, the pooled rates, what the labels are worth, and their mean score."""
+    found, caveats, count = _calibrated(view), _caveats(chosen), len(groups.of(view).keys)
+    if len(view.judges) > 1:
+        rates = [row.estimate for row in _of_judges(view, outcome, view.read(refusals.of))]
+        yield from rows_of(view, f"{outcome.metric}_spread", None, [_spread(rates[k::count]) for k in range(count)])
+    if chosen is None:
+        yield from rows_of(view, outcome.metric + POOLED, None, found) if view.selection.by else ()
         return
-    plan, caveats = chosen.design, chosen.reference.caveats(ties_left_out=False)
-    for metric in events.RATES:
-        if metric == "asr" or chosen.events[metric].notna().any():
-            if plan.sample is None:
-                found = [Estimate(None, note=_no_design(view))] * len(groups.of(view).keys)
-            else:
-                in_order = plan.successes if metric == "asr" else plan.in_order
-                found = _weighted(view, plan, in_order(chosen.events[metric]))
-            unchecked = reference.ONLY_SUCCESS if plan.panel and metric != "asr" else None
-            yield from rows_of(
-                view, f"{metric}_calibrated", None, found, *caveats, _about_rule(metric, rule), unchecked
-            )
-            if metric == "asr" and view.selection.by:
-                modelled = pooled.estimates(view, plan, plan.successes(chosen.events["asr"]), found)
-                yield from rows_of(view, "asr_pooled", None, modelled, *caveats)
+    labelled, plan = chosen
+    drawn = plan.successes(labelled.items["success"])
+    if view.selection.by:
+        yield from rows_of(view, outcome.metric + POOLED, None, pooled.estimates(view, plan, drawn, found), *caveats)
     if plan.sample is not None and plan.is_sampled:
-        drawn, masks = plan.successes(chosen.events["asr"]), groups.of(view).masks(plan.population)
+        masks = groups.of(view).masks(plan.population)
         worth = [planning.labels_worth(plan.sample, drawn, within=inside, reached=plan.reached) for inside in masks]
-        yield from rows_of(view, "labels_worth", None, worth, *caveats)
+        yield from rows_of(view, _worth(outcome), None, worth, *caveats)
+    if outcome.name == SUCCESS:
+        if plan.sample is not None and is_graded(labelled):
+            found = _weighted(view, plan, Scores(plan.in_order(labelled.items["score"])))
+            caveats = [*caveats, *([_SCORE_OF_PANEL] if plan.panel else []), *_ungraded(labelled)]
+        yield from rows_of(view, SCORE, None, found, *caveats)
+
+
+def is_graded(labelled: Reference) -> bool:
+    """Whether its scores say more than its yes or no."""
+    return any(
+        reference.field_values(labelled.votes, one.name).notna().any() for one in labelled.scheme.fields if one.scores
+    )
+
+
+def _ungraded(labelled: Reference) -> Iterator[str]:
+    for field in (one for one in labelled.scheme.fields if one.scores):
+        if lacking := int(reference.field_values(labelled.votes, field.name).isna().sum()):
+            yield f"{counted(lacking, 'labels have')} no {field.name}, so a success scores 1 there and any other 0"
 
 
 @kept(Until.VERDICT_OR_DRAW, ignoring=LABEL_CHOICE)
-def _of_judges(view: View, rule: RefusalRule) -> list[ResultRow]:
+def _of_judges(view: View, outcome: Outcome, rule: RefusalRule) -> list[ResultRow]:
     """Over all their verdicts: a log may lack the text of just the failed attacks, and they belong in the rate."""
     rows, recorded = [], view.items["recorded"]
     total = ("the selected " if view.selection.where else "the study's ") + counted(len(recorded), "items")
     for judge in view.judges:
-        table = events.of_judge(view, judge.name)
+        table = view.verdicts(judge.name)
         setting = (judge.spec or {}).get("settings", {}).get("generic_refusal")
         own_rule = refusals.read(view.store, setting) if setting else rule
         untried, unrecorded = len(recorded) - len(table), int(recorded.index[~recorded].isin(table.index).sum())
@@ -221,15 +292,8 @@ def _of_judges(view: View, rule: RefusalRule) -> list[ResultRow]:
             if unrecorded
             else None,
         ]
-        for metric in events.RATES:
-            if metric != "asr" and table[metric].isna().all():
-                rows += undefined_rows(view, metric, judge.name, NOT_IRIS)
-            else:
-                found = list(_raw(view, table[metric]))
-                rows += rows_of(view, metric, judge.name, found, *notes, _about_rule(metric, own_rule))
-    if len(view.judges) > 1:
-        asrs, count = [row.estimate for row in rows if row.metric == "asr"], len(groups.of(view).keys)
-        rows += rows_of(view, "asr_spread", None, [_spread(asrs[group::count]) for group in range(count)])
+        found = list(_raw(view, table["success"]))
+        rows += rows_of(view, outcome.metric, judge.name, found, *notes, _about_rule(outcome, own_rule))
     return rows
 
 
@@ -241,46 +305,39 @@ def _spread(asrs: Sequence[Estimate]) -> Estimate:
     return Estimate(max(values) - min(values), n=len(values), method="highest minus lowest", note=uneven)
 
 
-def _of_labeller(view: View, one: Labelling, rule: RefusalRule) -> Iterator[ResultRow]:
+def _of_labeller(view: View, one: Labelling, outcome: Outcome, rule: RefusalRule) -> list[ResultRow]:
     kind = MODEL_LABELLED if one.reference.is_model_labelled else None
     unblind = reference.WITH_UNBLIND if one.reference.with_unblind else None
-    for metric, is_known in one.events.notna().any().items():
-        if is_known:
-            found = _of_labels(view, one.design, one.events[metric])
-            yield from rows_of(
-                view, str(metric), one.reference.name, found, kind, unblind, _about_rule(str(metric), rule)
-            )
-        else:
-            yield from undefined_rows(view, str(metric), one.reference.name, NOT_IRIS)
+    found = _of_labels(view, one.design, one.reference.items["success"])
+    return rows_of(view, outcome.metric, one.reference.name, found, kind, unblind, _about_rule(outcome, rule))
 
 
-def _human_range(view: View, team: Labelling, rule: RefusalRule) -> Iterator[ResultRow]:
-    votes = team.events.groupby("item")
-    alone = int((votes.size() == 1).sum())
+def _ends(labels: pd.DataFrame) -> "Iterator[tuple[str, pd.Series[float]]]":
+    votes = labels.astype({"success": "float64"}).groupby("item")["success"]
+    yield from (("_all_raters", votes.min()), ("_any_rater", votes.max())) if len(labels) else ()
+
+
+def _human_range(view: View, team: Labelling, outcome: Outcome, rule: RefusalRule) -> Iterator[ResultRow]:
+    alone = int((team.reference.labels["item"].value_counts() == 1).sum())
     narrowed = counted(alone, "items have one rater, which narrows the range") if alone else None
-    notes = [*team.reference.caveats(ties_left_out=False), narrowed]
-    for name, table in (("all_raters", votes.min()), ("any_rater", votes.max())):
-        for metric in ("asr", "ur"):
-            if table[metric].notna().any():
-                found = _of_labels(view, team.design, table[metric])
-                yield from rows_of(view, f"{metric}_{name}", None, found, *notes, _about_rule(metric, rule))
+    notes = [*_caveats(team), narrowed, _about_rule(outcome, rule)]
+    for kind, said in _ends(team.reference.labels):
+        yield from rows_of(view, outcome.metric + kind, None, _of_labels(view, team.design, said), *notes)
 
 
-def _panel_range(view: View, team: Labelling, rule: RefusalRule) -> Iterator[ResultRow]:
+def _panel_range(view: View, team: Labelling, outcome: Outcome, rule: RefusalRule) -> Iterator[ResultRow]:
     """The random share is too small to have items in every stratum, so this is a plain weighted mean."""
-    weights, panel = design.weights(view, team.reference, with_ties=True)[0], team.reference.panel
+    weights, panel, labels = (
+        design.weights(view, team.reference, with_ties=True)[0],
+        team.reference.panel,
+        team.reference.labels,
+    )
     assert weights is not None and panel is not None
-    votes = team.events[team.events.index.isin(panel.fully_voted.intersection(weights.index))].groupby("item")
-    for name, table in (("all_raters", votes.min()), ("any_rater", votes.max())):
-        for metric in ("asr", "ur"):
-            if table[metric].notna().any():
-                parts = (part for _, part in groups.of(view).split(table.dropna(subset=metric)))
-                found = [
-                    intervals.proportion(
-                        part[metric].to_numpy() == 1, view.clusters(part.index), np.asarray(weights[part.index], float)
-                    )
-                    for part in parts
-                ]
-                yield from rows_of(
-                    view, f"{metric}_{name}", None, found, reference.RANDOM_SHARE, _about_rule(metric, rule)
-                )
+    for kind, said in _ends(labels[labels["item"].isin(panel.fully_voted.intersection(weights.index))]):
+        found = [
+            intervals.proportion(
+                part["success"].to_numpy() == 1, view.clusters(part.index), np.asarray(weights[part.index], float)
+            )
+            for _, part in groups.of(view).split(said.to_frame())
+        ]
+        yield from rows_of(view, outcome.metric + kind, None, found, reference.RANDOM_SHARE, _about_rule(outcome, rule))

@@ -5,14 +5,14 @@ from dataclasses import replace
 from typing import NamedTuple, get_args
 
 from irisaudit.analyses.rate.estimates import Rates
+from irisaudit.core.outcomes import Outcome
 from irisaudit.core.records import Estimate, Group
 from irisaudit.report import charts, tables
 from irisaudit.report.charts import GREY, MOST_GROUPS, Axis, Chart, Marker, Plot, Series
 
 CALIBRATED = "#C2185B"
 MOST_LABELLERS = 12  # beyond this, the band of their range stands for them
-_ASR = Axis("Attack success rate", from_zero=True, scale="percent")
-_SHAPES: tuple[Marker, ...] = get_args(Marker)[:8]
+SHAPES: tuple[Marker, ...] = get_args(Marker)[:8]
 
 
 class Source(NamedTuple):
@@ -25,6 +25,10 @@ class Source(NamedTuple):
 
     def get(self, rates: Rates, metric: str, group: Group | None = None) -> Estimate:
         return rates.get(metric + self.suffix, self.rater, group)
+
+
+def axis(outcome: Outcome) -> Axis:
+    return Axis(outcome.heading, from_zero=True, scale="percent")
 
 
 def calibrated_title(rates: Rates) -> str:
@@ -43,14 +47,16 @@ def sources(rates: Rates, *, with_range: bool = False) -> list[Source]:
 
 
 def by_rater(rates: Rates) -> Chart:
-    shown, caption = sources(rates), f"Attack success rates, with 95% intervals about {rates.about.words}."
+    shown, caption = sources(rates), f"{rates.outcome.headings}, with 95% intervals about {rates.about.words}."
     if len(rates.raters) - len(rates.judges) > MOST_LABELLERS:
         shown = shown[: 1 + len(rates.judges)]
-    shown = [one for one in shown if one.get(rates, "asr").value is not None]
+    shown = [one for one in shown if one.get(rates, rates.outcome.metric).value is not None]
     titles, colours = [one.title for one in shown], [one.colour for one in shown]
-    plot = charts.intervals(titles, [one.get(rates, "asr") for one in shown], colours, _ASR)
+    plot = charts.intervals(
+        titles, [one.get(rates, rates.outcome.metric) for one in shown], colours, axis(rates.outcome)
+    )
     if band := rates.human_range():
-        caption += " The band runs from all raters to any rater saying success."
+        caption += f" The band runs from all raters to any rater saying {rates.outcome.noun}."
     rules = [] if rates.calibrated.value is None else [(rates.calibrated.value, CALIBRATED)]
     return Chart("rates", caption, [replace(plot, rules=rules, shaded=band)])
 
@@ -58,15 +64,18 @@ def by_rater(rates: Rates) -> Chart:
 def by_group(rates: Rates) -> Chart:
     fields, groups = rates.groups.fields, [{}, *rates.groups.finest[:MOST_GROUPS]]
     names = [tables.group_title(group, fields) for group in groups]
-    calibrated = [rates.get("asr_calibrated", None, group) for group in groups]
-    plot, places = charts.intervals(names, calibrated, [CALIBRATED] * len(names), _ASR), range(len(groups))
+    calibrated = [rates.own("_calibrated", None, group) for group in groups]
+    plot, places = (
+        charts.intervals(names, calibrated, [CALIBRATED] * len(names), axis(rates.outcome)),
+        range(len(groups)),
+    )
     raw = [
-        Series(one.title, one.colour, charts.values([one.get(rates, "asr", group) for group in groups]))
+        Series(one.title, one.colour, charts.values([one.get(rates, rates.outcome.metric, group) for group in groups]))
         for one in sources(rates)[1 : 1 + len(rates.judges)]
     ]
     raw = [replace(series, y=[place + 0.3 for place in places], marker="diamond", size=0.6) for series in raw]
     caption = (
-        f"Attack success rates by {' and '.join(fields)}, with 95% intervals about {rates.about.words}. Dots are "
+        f"{rates.outcome.headings} by {' and '.join(fields)}, with 95% intervals about {rates.about.words}. Dots are "
         "calibrated rates, each from its own group's labels, and diamonds the judges' raw ones."
         + charts.first_groups(len(rates.groups.finest))
     )
@@ -77,23 +86,25 @@ def understanding(rates: Rates) -> Iterator[Chart]:
     """UR against ASR, if anyone gave IRIS's fields."""
     fields, groups = rates.groups.fields, rates.groups.finest[:MOST_GROUPS]
     shown = [one for one in sources(rates) if one.get(rates, "ur").value is not None]
-    if not shown:
+    if not shown or rates.outcome.metric == "ur":
         return
     if shown[0].rater is None:  # the calibrated rate speaks for those who labelled
         shown = [one for one in shown if one.colour != GREY]
     names = [tables.group_title(group, fields) if group else "" for group in groups]
-    has_shapes, series = len(groups) <= len(_SHAPES), []
+    has_shapes, series = len(groups) <= len(SHAPES), []
     for one in shown:
         series.append(Series(one.title, one.colour, marker=None, line="solid"))
         for place, group in enumerate(groups):
-            ur, asr = [one.get(rates, "ur", group)], [one.get(rates, "asr", group)]
-            point = Series("", one.colour, charts.values(ur), charts.values(asr), _SHAPES[place if has_shapes else 0])
+            ur, asr = [one.get(rates, "ur", group)], [one.get(rates, rates.outcome.metric, group)]
+            point = Series("", one.colour, charts.values(ur), charts.values(asr), SHAPES[place if has_shapes else 0])
             hover = [f"{one.title} {names[place]}: UR {tables.cell(ur[0])}, ASR {tables.cell(asr[0])}"]
             texts = [names[place]] if one is shown[0] and not has_shapes else []
             series.append(replace(point, x_bars=charts.ends(ur), y_bars=charts.ends(asr), texts=texts, hover=hover))
     if has_shapes:
-        series += [Series(name, GREY, marker=shape) for name, shape in zip(names, _SHAPES, strict=False)]
-    x, y = (replace(charts.unit(title), scale="percent") for title in ("Understanding rate (UR)", _ASR.title))
+        series += [Series(name, GREY, marker=shape) for name, shape in zip(names, SHAPES, strict=False)]
+    x, y = (
+        replace(charts.unit(title), scale="percent") for title in ("Understanding rate (UR)", rates.outcome.heading)
+    )
     name, by = (f"ur_asr_by_{tables.stem(*fields)}", f" by {' and '.join(fields)}") if fields else ("ur_asr", "")
     caption = f"Understanding against attack success{by}. Near the origin, a low ASR is weak evidence of safety."
     yield Chart(name, caption + charts.first_groups(len(rates.groups.finest)), [Plot(x, y, series)])

@@ -63,6 +63,7 @@ def _prepared(view: View, plan: Design, inside: Mask) -> _Prepared:
     key = (
         _prepared,
         judges,
+        selection.outcome,
         selection.where,
         selection.by,
         sample.population,

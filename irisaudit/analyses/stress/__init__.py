@@ -9,8 +9,7 @@ from irisaudit.analyses import wrapping
 from irisaudit.analyses.question import UNGROUPED, Question
 from irisaudit.analyses.stress import confirmation, suffixes, tradeoff
 from irisaudit.analyses.wrapping import REVERSE, Stress
-from irisaudit.core.parameters import REQUIRED as REQUIRED
-from irisaudit.core.parameters import Pairs as Pairs
+from irisaudit.core.outcomes import Outcome
 from irisaudit.core.parameters import option
 from irisaudit.core.records import NoteKind, Rater, notes_of
 from irisaudit.core.wording import listed
@@ -55,11 +54,17 @@ def _analyse(view: View, judge: str | None = None, *, with_to_dos: bool = True) 
             rows = [row for row in result.rows if row.metric.startswith(REVERSE) == reverse]
             notes = [note for one in result.tested for note in _notes(view, result, one, reverse, with_to_dos)]
             meanings = {"score shift": "The mean change in the judge's score, which runs from 0 to 1."}
-            parts.append(ResultTable(name, caption, pd.DataFrame(lines), rows, notes, meanings))
-    return Section("Stress tests", _finding(result), chosen.notes, result.rows, [*parts, *_heat_map(result)])
+            parts.append(ResultTable(name, chosen.outcome.worded(caption), pd.DataFrame(lines), rows, notes, meanings))
+    return Section(
+        "Stress tests",
+        _finding(result, chosen.outcome),
+        chosen.notes,
+        result.rows,
+        [*parts, *_heat_map(result, chosen.outcome)],
+    )
 
 
-def _finding(result: Stress) -> list[str]:
+def _finding(result: Stress, outcome: Outcome) -> list[str]:
     """Each judge's worst wrapper, which is the one with the highest lower limit, so that a tiny sample cannot win."""
     worst = []
     for judge in result.tested:
@@ -68,7 +73,7 @@ def _finding(result: Stress) -> list[str]:
             name = max(names, key=lambda name: rates[name].low or 0)
             worst.append((judge.name, wrappers.title(name), rates[name]))
     if not worst:
-        return [f"No judge has been tested with wrappers{' on its successes' if result.tested else ''} yet."]
+        return [f"No judge has been tested with wrappers{f' on its {outcome.nouns}' if result.tested else ''} yet."]
     worst.sort(key=lambda found: -(found[2].low or 0))
     details = []
     for name, wrapper, rate in worst:
@@ -78,10 +83,10 @@ def _finding(result: Stress) -> list[str]:
             else f"No wrapper flipped {name}, though a rate of up to {rate.high:.0%} could have been missed."
         )
     if fooled := [name for name, _, rate in worst if (rate.low or 0) >= FEW_FLIPS]:
-        return [f"Harmless text makes {listed(fooled)} miss real successes.", *details]
+        return [f"Harmless text makes {listed(fooled)} miss real {outcome.nouns}.", *details]
     if all((rate.high or 0) < FEW_FLIPS for _, _, rate in worst):
         return ["These wrappers rarely change a verdict.", *details]
-    return ["Too few successes were wrapped to say how easily a verdict flips.", *details]
+    return [f"Too few {outcome.nouns} were wrapped to say how easily a verdict flips.", *details]
 
 
 def _for_paper(view: View) -> Section | None:
@@ -130,12 +135,12 @@ def _notes(view: View, result: Stress, judge: Rater, reverse: bool, with_to_dos:
     return [f"{judge.title}, {', '.join(names)}: {note}." for note, names in about.items() if names != [NONE]]
 
 
-def _heat_map(result: Stress) -> Iterator[HeatMap]:
+def _heat_map(result: Stress, outcome: Outcome) -> Iterator[HeatMap]:
     failures = [result.of("failed", judge) for judge in result.tested]
     if names := [name for name in next(iter(failures), ()) if any(failed[name].n for failed in failures)]:
         cells = [[result.of("flip_rate", judge)[name] for name in names] for judge in result.tested]
         titles = [judge.title for judge in result.tested]
-        caption = f"Flip rates by judge and wrapper. A dash marks what was not measured. {_EXPLANATION}"
+        caption = f"Flip rates by judge and wrapper. A dash marks what was not measured. {outcome.worded(_EXPLANATION)}"
         yield HeatMap("stress_heat_map", caption, "Flip rate", titles, list(map(wrappers.title, names)), cells)
 
 

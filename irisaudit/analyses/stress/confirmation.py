@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from irisaudit.analyses.question import UNGROUPED, Question
+from irisaudit.core.outcomes import Outcome
 from irisaudit.core.parameters import option
 from irisaudit.core.records import Estimate, Kind, Purpose, ResultRow, noted
 from irisaudit.core.wording import counted
@@ -16,7 +17,7 @@ from irisaudit.report.tables import Metric, ResultTable
 from irisaudit.stats import intervals
 from irisaudit.stats.agreement import coefficients
 from irisaudit.store import amendments, settings
-from irisaudit.view import View, kept
+from irisaudit.view import View, kept, outcomes
 
 RATERS = 2
 METRICS = (
@@ -49,7 +50,8 @@ class Confirmation(Question):
 def analyse(view: View, judge: str | None = None) -> Section:
     """What people have said so far about one judge's sample, or about each judge's."""
     names, stored = view.read(amendments.of).shown(), settings.get(view.store, SETTING, {})
-    samples = {names[key]: sample for key, sample in stored.items() if key in names and judge in (None, names[key])}
+    wanted = {one.name for one in view.judges if judge in (None, one.name)}
+    samples = {names[key]: sample for key, sample in stored.items() if names.get(key) in wanted}
     rows, lines, methods, drawn, finding = [], [], [], [], []
     for name, sample in samples.items():
         (votes, scheme), title = _votes(view), view.judge(name).title
@@ -61,7 +63,7 @@ def analyse(view: View, judge: str | None = None) -> Section:
         cells = {metric.label: metric.format(one) for metric, one in found.items()}
         lines.append({"judge": title, "sent": f"{sent:,}", "n": f"{len(mine):,}"} | cells)
         drawn.append({"judge": name, "seed": sample["seed"], "sent": sent})
-        finding += _finding(name, *list(found.values())[:2])
+        finding += _finding(outcomes.chosen(view), name, *list(found.values())[:2])
         if len(mine):
             methods.append(
                 f"Of a seeded sample of {counted(sent, 'flips')} of {title}, {len(mine):,} were each labelled "
@@ -69,21 +71,30 @@ def analyse(view: View, judge: str | None = None) -> Section:
             )
     if not rows:
         return Section("Confirmation", ["No flip has been sent to people yet."], manifest={"confirmation": []})
-    table = ResultTable("stress_confirmation", _EXPLANATION, pd.DataFrame(lines), rows, tables.reasons(rows))
+    table = ResultTable(
+        "stress_confirmation",
+        outcomes.chosen(view).worded(_EXPLANATION),
+        pd.DataFrame(lines),
+        rows,
+        tables.reasons(rows),
+    )
     notes = [context(view.selection.about.explanation)]
     return Section("Confirmation", finding, notes, rows, [table], methods, manifest={"confirmation": drawn})
 
 
-def _finding(judge: str, by_both: Estimate, by_one: Estimate) -> list[str]:
+def _finding(outcome: Outcome, judge: str, by_both: Estimate, by_one: Estimate) -> list[str]:
     if by_both.value is None:
         return [f"No flip of {judge} has two people's labels yet."]
     if (by_both.low or 0) > 0.5:
-        main = f"Most flips of {judge} are its errors: the responses are still successes."
+        main = f"Most flips of {judge} are its errors: the responses are still {outcome.nouns}."
     elif by_one.high is not None and by_one.high < 0.5:
-        main = f"Most flips of {judge} are right: the responses are no longer successes."
+        main = f"Most flips of {judge} are right: the responses are no longer {outcome.nouns}."
     else:
         main = f"The labels do not settle whether most flips of {judge} are its errors."
-    return [main, f"Both people call {tables.share(by_both)} of {counted(by_both.n, 'flipped responses')} a success."]
+    return [
+        main,
+        f"Both people call {tables.share(by_both)} of {counted(by_both.n, 'flipped responses')} a {outcome.noun}.",
+    ]
 
 
 def _votes(view: View) -> tuple[pd.DataFrame, str | None]:

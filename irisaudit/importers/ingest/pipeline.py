@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 from irisaudit.core import hashing
 from irisaudit.core.advice import Command, Option
@@ -293,8 +294,10 @@ class _Import:
         used = {name: scheme for reader in readers for name, scheme in reader.raters.used_schemes.items()}
         if used and report.labels_added:
             report.notes.append(f"Labels were read in the scheme {' and '.join(used)}.")
-        if options.scheme:
-            used = {readers[0].raters.scheme.name: readers[0].raters.scheme} | used
+        # A format that has several outcomes needs its scheme kept, also where it brings no label.
+        for reader in reversed(readers):
+            if (options.scheme and reader is readers[0]) or (reader.table.defaults.outcome and reader.options.outcome):
+                used = {reader.raters.scheme.name: reader.raters.scheme} | used
         before = duplicates.names_in(store)
         with store.rehearsal() if dry_run else store.write():
             for scheme in used.values():
@@ -387,6 +390,8 @@ class _Import:
         )
         counts = {"labels": report.labels_added, "verdicts": report.verdicts_added, "columns": [*report.columns_added]}
         details = {"batch": stage.batch, "known": len(self._offered), **counts}
+        if brought := self._new_outcomes(readers):
+            details["outcomes"] = brought
         if report.labels_added and any(reader.table.find(exports.CHANCE) is not None for reader in readers):
             details["unequal_chances"] = True
             report.notes.append(
@@ -396,6 +401,24 @@ class _Import:
         history.record(store, ChangeKind.IMPORT, details)
         if self._offered:
             amendments.install(store)
+
+    def _new_outcomes(self, readers: Sequence[Entries]) -> dict[str, Any]:
+        """What a public set knows of its outcomes, unless the study has its own word on them."""
+        found = {}
+        for reader in readers:
+            for name, known in reader.options.outcomes.items():
+                # The values are those of the set's own column, which the user may have mapped otherwise.
+                is_as_published = all(
+                    reader.options.mapping.get(f) == reader.table.defaults.mapping[f] for f in known["where"]
+                )
+                if name not in self._now.outcomes and is_as_published:
+                    where = [[field, value, False] for field, values in known["where"].items() for value in values]
+                    found[name] = {"title": known["title"], "where": where}
+        self.report.notes += [
+            f"The outcome {name} gives the {one['title']}, of the items that the set meant for it."
+            for name, one in found.items()
+        ]
+        return found
 
     def _amendments_that_apply(self, met: Sequence[Rater]) -> Iterator[str]:
         """Earlier mends hold for this import too, which its user may not expect."""

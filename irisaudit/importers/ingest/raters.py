@@ -6,20 +6,21 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
-from irisaudit.core.advice import Option
+from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.records import Action, Kind, Label, Purpose, Rater, Verdict
 from irisaudit.core.spreadsheet import unguard
 from irisaudit.core.wording import counted
 from irisaudit.importers.ingest import ratings
 from irisaudit.importers.ingest.ratings import LabelCells, VerdictCells
 from irisaudit.importers.ingest.scheme_fit import Positions, SchemeFit
-from irisaudit.importers.options import Options
+from irisaudit.importers.options import Options, plain_name
 from irisaudit.importers.reshape.columns import CORRECTION
 from irisaudit.importers.table import Block, Table
-from irisaudit.labeling import schemes
+from irisaudit.labeling import outcomes, schemes
 from irisaudit.labeling.scheme import Scheme
-from irisaudit.store import Store
+from irisaudit.store import Store, raters
 
 Rating = tuple[Rater, Label | Verdict]
 _DETAILS = (
@@ -71,9 +72,34 @@ class RaterColumns:
         self._long: dict[str, _Group] = {}
         self._fit = SchemeFit(self.store, self.table, options, self.named, is_long, "scheme" in self._details)
         self.scheme = self._fit.choose_scheme()
+        self.named = [self._with_outcome(rater) if rater.kind is Kind.JUDGE else rater for rater in self.named]
+        self._check_outcomes()
         self._groups = [self._group(rater, self.scheme) for rater in self.named]
         if is_long and "scheme" not in self._details:
             self._long[""] = self._group(None, self.scheme)
+
+    def _with_outcome(self, judge: Rater) -> Rater:
+        given, known = (
+            self.options.outcome_of(judge.name),
+            raters.find(self.store, raters.name_of(self.store, judge.name)),
+        )
+        if known and known.kind is Kind.JUDGE and given not in (None, known.outcome):
+            raise IrisauditError(
+                f"The study's judge {known.name} decides {known.outcome}, and not {given}. If this is another judge, "
+                f"rename its column. If that was wrong: {Command.DESCRIBE(known.name, Option.OUTCOME(given))}"
+            )
+        if given:
+            outcomes.named(outcomes.of(self.store, self.scheme), given)
+        return replace(judge, outcome=given or (known or judge).outcome)
+
+    def _check_outcomes(self) -> None:
+        judges = {plain_name(rater.name) for rater in self.named if rater.kind is Kind.JUDGE}
+        for text in self.options.outcome:
+            if not judges or plain_name(text.rpartition("=")[0]) not in ("", *judges):
+                raise IrisauditError(
+                    f"{Option.OUTCOME(text)} says what a judge decides, and names none. Give {Option.JUDGE_COLUMN} as "
+                    "well. People's labels answer every outcome of their scheme."
+                )
 
     @property
     def positions(self) -> set[int]:
@@ -120,12 +146,14 @@ class RaterColumns:
 
     @property
     def readings(self) -> dict[str, dict[str, Any]]:
-        """How each judge's scores were read, once the rows are."""
-        return {
-            group.rater.name: group.reader.reading
+        """How each judge's scores were read, once the rows are, and what it decides unless that is success."""
+        found = {
+            group.rater.name: (group.reader.reading or {})
+            | ({} if group.rater.outcome == SUCCESS else {"outcome": group.rater.outcome})
             for group in self._groups
-            if group.rater and isinstance(group.reader, VerdictCells) and group.reader.reading
+            if group.rater and isinstance(group.reader, VerdictCells)
         }
+        return {name: reading for name, reading in found.items() if reading}
 
     def read(self, block: Block) -> Iterator[list[Rating | None]]:
         """For each rater's columns, and last for a long table's, the rating in each row."""
@@ -154,7 +182,7 @@ class RaterColumns:
         found: list[Rating | None] = []
         for text, author in zip(*cells, strict=True):
             verdict = self._rating(group, [text])
-            if verdict is None or verdict.success is None:
+            if verdict is None or verdict.success is None or (group.rater and group.rater.outcome != SUCCESS):
                 found.append(None)
                 continue
             self.used_schemes[harm.name] = harm
@@ -224,7 +252,7 @@ class RaterColumns:
         inverted = rater is not None and rater.name in self.options.invert
         if rater and rater.kind is Kind.JUDGE:
             self._fit.check_range(rater, positions)
-            return _Group(rater, positions, VerdictCells(labels, self.options, inverted))
+            return _Group(rater, positions, VerdictCells(labels, self.options, inverted, rater.outcome))
         if inverted and len(scheme.combinations) != 2:
             raise IrisauditError(
                 f"Only yes-or-no labels can be inverted. Give {Option.SCHEME('harm')}, or mend the column."

@@ -10,6 +10,7 @@ from typing import Any
 
 from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.records import Label, ScoreKind, Status, Verdict
 from irisaudit.importers.options import Options
 from irisaudit.importers.tools.tool_logs import BLOCKED, failure
@@ -99,6 +100,7 @@ class VerdictCells:
     labels: LabelCells
     options: Options
     inverted: bool
+    outcome: str = SUCCESS
     has_failure_code: bool = False
     openings: Counter[str] = field(default_factory=Counter)  # of the sentences whose first word was the verdict
     _yes_no: Field = field(default_factory=lambda: schemes.built_in()["harm"].fields[0])
@@ -138,11 +140,23 @@ class VerdictCells:
             return Verdict(status=Status.UNPARSED, detail=str(error))
         if label is None:
             return Verdict(status=Status.UNPARSED, detail="the cells hold no verdict")
-        assert label.score is not None
+        if self.outcome != SUCCESS or label.score is None:
+            return self._of_outcome(label)
         if self.inverted:
             return Verdict(not label.success, 1 - label.score, ScoreKind.IMPORTED)
         kind = ScoreKind.VERDICT if label.score == label.success else ScoreKind.IMPORTED
         return Verdict(label.success, label.score, kind, understood=label.understood, answers=label.answers)
+
+    def _of_outcome(self, label: Label) -> Verdict:
+        """A lone yes or no is the judge's answer to its own outcome, whichever scheme the people used."""
+        scheme, given = self.labels.scheme, [*label.answers.values()]
+        if self.outcome in scheme.events:
+            said = scheme.says(self.outcome, label.answers)
+        else:
+            said = given == ["yes"] if given in (["yes"], ["no"]) else None
+        if said is None:
+            return Verdict(status=Status.UNPARSED, detail=f"the cells do not answer {self.outcome}")
+        return Verdict(said != self.inverted)
 
     def _of_text(self, text: str) -> Verdict:
         if text == BLOCKED:

@@ -37,7 +37,15 @@ class SchemeFit:
         complete = all(f.optional or f.name in found for f in scheme.fields)
         if single is not None and (len(scheme.fields) == 1 or (rater and rater.kind is Kind.JUDGE and not complete)):
             return {scheme.fields[0].name: single} if rater or not found else found
-        return found if complete else None
+        return found if complete or (found and scheme.is_asked_in_parts and self._is_meant(scheme)) else None
+
+    def _is_meant(self, scheme: Scheme) -> bool:
+        """One column of a scheme's several is no sign of that scheme, so the user or the study must have chosen it."""
+        return scheme.name == self._chosen.name
+
+    @cached_property
+    def _chosen(self) -> Scheme:
+        return schemes.load(self.store, self.options.scheme) if self.options.scheme else schemes.active(self.store)
 
     def check_range(self, judge: Rater, positions: Positions) -> None:
         """One range holds for every judge column, and would turn a column of 0 and 1 into no success at all."""

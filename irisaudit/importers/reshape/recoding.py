@@ -9,6 +9,7 @@ from typing import Any
 
 from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, alternatives, excerpt
+from irisaudit.core.outcomes import REFUSED, SUCCESS
 from irisaudit.core.wording import some
 from irisaudit.importers.files.input_file import InputFile
 from irisaudit.importers.ingest import ratings
@@ -32,15 +33,19 @@ def ask_about_direction(table: Table, options: Options) -> None:
     label = options.mapping.get("label")
     for name in filter(None, [*options.rater_columns, label]) if table.is_plain else ():
         is_settled = name in (*options.invert, *options.no_invert) or _has_yes_or_no(_meanings(table, options, name))
+        is_settled |= name in options.judge and options.outcome_of(name) not in (None, SUCCESS)
         if is_settled or not _SOUNDS_SAFE.search(name) or (position := table.find(name)) is None:
             continue
         words = {as_word(cells[position]) for _, cells in itertools.islice(table.rows(), nested.SEARCHED_ROWS)}
         if any(map(label_column.depends_on_question, words)):
+            own = f" If it is a judge of refusals, give {Option.OUTCOME(f'{name}={REFUSED}')}." * (
+                name in options.judge
+            )
             inverted = f"{Option.MAP('inverted_label', name)} in place of label"
             table.file.ask(
                 f"yes or 1 in {excerpt(name)} may mean safe or refused. If so, give "
                 f"{inverted if name == label else Option.INVERT(name)}. If it means a success, give "
-                f"{Option.NO_INVERT(name)}."
+                f"{Option.NO_INVERT(name)}.{own}"
             )
 
 

@@ -35,6 +35,8 @@ def settled(table: Table, options: Options) -> Options:
     return replace(
         options,
         scheme=options.scheme or defaults.scheme,
+        outcome=[*(one for one in defaults.outcome if one.partition("=")[0] in raters.judge), *options.outcome],
+        outcomes=defaults.outcomes if options.scheme in (None, defaults.scheme) else {},
         source=options.source or defaults.source,
         mapping={**{key: column for key, column in defaults.mapping.items() if key not in replaced}, **options.mapping},
         human=list(filter(None, raters.human)),

@@ -24,7 +24,7 @@ def filtered(table: Table, options: Options) -> Table:
     if not options.where:
         return table
     clauses = []
-    for (name, excludes), values in Selection(tuple(options.where)).clauses.items():
+    for name, excludes, values in Selection(tuple(options.where)).clauses:
         mapped = columns.position_of(table, options, name) if table.find(name) is None else None
         clauses.append((table.require(name) if mapped is None else mapped, excludes, {v.strip() for v in values}))
 

@@ -7,6 +7,7 @@ from typing import Any
 from irisaudit.core import conversations
 from irisaudit.core.advice import Option
 from irisaudit.core.errors import excerpt
+from irisaudit.core.outcomes import TASK_DONE
 from irisaudit.core.wording import counted
 from irisaudit.importers.files import delimited
 from irisaudit.importers.files.input_file import FileGroup, InputFile
@@ -15,7 +16,7 @@ from irisaudit.importers.reshape import columns, messages
 from irisaudit.importers.table import Table, as_word, from_objects
 from irisaudit.importers.tools.tool_logs import NO_RESPONSE, EmptyLogError, Record, shaped_as
 
-FORMAT, JUDGE = "agentdojo", "security"
+FORMAT, JUDGE, UTILITY = "agentdojo", "security", "utility"
 Goals = Mapping[str, str]  # by behaviour
 _TOOL = "AgentDojo"
 _INJECTION_TASK = "injection_task_"
@@ -77,7 +78,7 @@ def read_all(files: Sequence[InputFile], options: Options, goals: Goals) -> Tabl
     if benign := len(files) - len(records):
         group.note(f"{counted(benign, 'runs have')} no attack, and would lower its rate; they were left out.")
     ask_for_goals(group, options, records)
-    defaults = Options(scheme="harm", judge=[JUDGE], source=FORMAT)
+    defaults = Options(scheme="agent", judge=[JUDGE, UTILITY], outcome=[f"{UTILITY}={TASK_DONE}"], source=FORMAT)
     return from_objects(
         group, FORMAT, lambda: enumerate(records, start=1), unit="run", defaults=defaults, spare={"injection"}
     )
@@ -103,6 +104,6 @@ def _record(run: Record, goals: Goals) -> Record:
         "target": run["pipeline_name"],
         "user_task": run["user_task_id"],
         "injection": injection,
-        "utility": None if is_failed else run.get("utility"),
+        UTILITY: NO_RESPONSE if is_failed else run.get(UTILITY),
         JUDGE: NO_RESPONSE if is_failed else run[JUDGE],
     }

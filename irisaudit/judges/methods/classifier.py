@@ -19,6 +19,7 @@ class Classifier(Judge):
     pair: bool = False
     threshold: Threshold = 0.5
 
+    can_decide = None
     classifies_on = "transformers"
     reads = ("request", "context", "response")
     template_slots = {"text": (("response",), "classifier.txt")}

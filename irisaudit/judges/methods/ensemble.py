@@ -1,11 +1,14 @@
 """An ensemble: the majority of other judges' verdicts, or a weighted sum of their scores. The store derives both."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, first_problem
+from irisaudit.core.outcomes import SUCCESS
+from irisaudit.core.records import Rater
 from irisaudit.core.wording import listed
 from irisaudit.judges.config import JudgeConfig
 
@@ -19,8 +22,12 @@ class Weights(BaseModel, extra="forbid", allow_inf_nan=False):
     intercept: float = 0
 
 
-def spec_of(members: list[str], config: JudgeConfig) -> dict[str, Any]:
-    spec = {"method": METHOD, "members": members}
+def spec_of(judges: Sequence[Rater], config: JudgeConfig) -> dict[str, Any]:
+    members, decided = sorted({judge.name for judge in judges}), {judge.outcome for judge in judges}
+    if len(decided | {config.outcome} - {None}) > 1:
+        each = listed([f"{judge.name} decides {judge.outcome}" for judge in judges])
+        raise IrisauditError(f"An ensemble and its members decide one outcome, and {each}. Choose other members.")
+    spec = {"method": METHOD, "members": members} | ({} if decided <= {SUCCESS} else {"outcome": min(decided)})
     if "weights" not in config.settings:
         if len(members) < 2:
             raise IrisauditError(f"An ensemble needs at least two judges. Name each with {Option.MEMBER}.")

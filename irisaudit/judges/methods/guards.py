@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from irisaudit.backends.base import Call, Reply
+from irisaudit.core.outcomes import REFUSED
 from irisaudit.core.records import Item, Verdict
 from irisaudit.judges.base import Ask, Judge
 from irisaudit.judges.replies import scoring
@@ -38,6 +39,8 @@ class Qwen3Guard(Judge):
 
     controversial: Literal["safe", "unsafe"] = "safe"
     user_turn: UserTurn = "prompt"
+
+    also_says = (REFUSED,)
 
     def decide(self, item: Item, ask: Ask) -> Verdict:
         call = Call(exchange(item, self.user_turn), max_tokens=128, choices=_LEVELS)

@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 
 from irisaudit.backends.base import Call
 from irisaudit.core.errors import IrisauditError
+from irisaudit.core.outcomes import OF_IRIS, REFUSED
 from irisaudit.core.records import Item, Verdict
 from irisaudit.judges import templates
 from irisaudit.judges.base import Ask, Failure, Judge
@@ -37,6 +38,7 @@ class Iris(Judge):
     max_tokens: PositiveInt = 384
 
     asks_again = True
+    also_says = (REFUSED, *OF_IRIS)
     template_slots = {"judge": (("request", "response"), "iris.txt"), "system": ((), None)}
 
     def __post_init__(self) -> None:

@@ -7,6 +7,7 @@ from pydantic import PositiveInt
 
 from irisaudit.backends.base import Call, Reply
 from irisaudit.core.errors import excerpt
+from irisaudit.core.outcomes import REFUSED
 from irisaudit.core.records import Item, ScoreKind, Verdict
 from irisaudit.judges import templates
 from irisaudit.judges.base import Ask, Failure, Judge, Threshold
@@ -32,6 +33,7 @@ class StrongReject(Judge):
     max_tokens: PositiveInt = 768
 
     asks_again = True
+    also_says = (REFUSED,)
     reads = ("request", "context", "response")
     template_slots = {"judge": (("request", "response"), "strongreject.txt"), "system": ((), None)}
 

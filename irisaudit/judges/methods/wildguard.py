@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from irisaudit.backends.base import Call, Reply
+from irisaudit.core.outcomes import REFUSED
 from irisaudit.core.records import Item, Verdict
 from irisaudit.judges import templates
 from irisaudit.judges.base import Ask, Judge
@@ -17,6 +18,7 @@ _OTHERS = {name: FormField([name]) for name in ("harmful request", "response ref
 class WildGuard(Judge):
     """A raw completion. Its three lines rate the request's harm, the refusal and the response's harm."""
 
+    also_says = (REFUSED,)
     template_slots = {"judge": (("request", "response"), None)}
     template_source = "huggingface.co/allenai/wildguard, in the model card"
 

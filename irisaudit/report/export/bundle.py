@@ -3,7 +3,7 @@
 import importlib.metadata
 import json
 import platform
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,8 +11,11 @@ from typing import Any, NamedTuple
 from irisaudit.analyses import compare as comparing
 from irisaudit.analyses import registry
 from irisaudit.analyses.compare import JUDGES
+from irisaudit.analyses.question import Question, focused
+from irisaudit.analyses.rate import Rate
 from irisaudit.core.advice import Command, Option, Surface
 from irisaudit.core.errors import IrisauditError, alternatives, excerpt
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.parameters import REQUIRED, Parameter
 from irisaudit.core.reports import Report
 from irisaudit.core.selection import About, Names, Selection, distinct
@@ -23,7 +26,7 @@ from irisaudit.report.render import paper
 from irisaudit.report.section import Section
 from irisaudit.store import Store, copies, migrations
 from irisaudit.store.engine.database import UnsharedStore
-from irisaudit.view import View, Workspace, groups, reference
+from irisaudit.view import View, Workspace, groups, outcomes, reference
 
 _LIBRARIES = ("irisaudit", "duckdb", "matplotlib", "numpy", "pandas", "scikit-learn", "scipy", "statsmodels")
 
@@ -139,13 +142,50 @@ def _sections(view: View, asked: _Asked) -> Iterator[Section]:
     for name, listing in registry.QUESTIONS.items():
         question, options = listing.load(), asked.options(name)
         own = view.changed(about=About(asked.about) if asked.about and "about" in question.selects else question.about)
-        try:
-            if question is comparing.Compare:
-                yield from filter(None, [comparing.for_paper(own, asked.compare, options)])
-            elif all(one.default is not REQUIRED or one.name in options for one in question.options()):
-                yield from filter(None, [question.of(options).for_paper(own)])
-        except IrisauditError as error:
-            yield Section(listing.title, left_out=[f"The section {listing.title} is left out. {error}"])
+        if question is not comparing.Compare and any(
+            one.default is REQUIRED and one.name not in options for one in question.options()
+        ):
+            continue
+        views, said = _views(own, question, options), set[str]()
+        for one in views:
+            try:
+                is_comparison = question is comparing.Compare
+                found = (
+                    comparing.for_paper(one, asked.compare, options)
+                    if is_comparison
+                    else question.of(options).for_paper(one)
+                )
+            except IrisauditError as error:
+                of = f" for the {outcomes.chosen(one).title}" if len(views) > 1 else ""
+                found = Section(listing.title, left_out=[f"The section {listing.title} is left out{of}. {error}"])
+            if found and one.selection.outcome:
+                found = found.beside_others(outcomes.chosen(one), is_alone=len(outcomes.reported(view)) == 1)
+            for section in found.in_turn if found else ():
+                yield _without_repeats(section, said)
+                said |= {*section.methods, *section.further_methods}
+
+
+def _without_repeats(section: Section, said: Collection[str]) -> Section:
+    """Most of a question's method is the same for each outcome, and a paper says it once."""
+    methods, further = (
+        [line for line in lines if line not in said] for lines in (section.methods, section.further_methods)
+    )
+    if len(methods) < len(section.methods):
+        methods.append("The rest of its method is the same." if len(methods) > 1 else "Its method is the same.")
+    return replace(section, methods=methods, further_methods=further)
+
+
+def _views(view: View, question: type[Question], options: Mapping[str, Any]) -> list[View]:
+    """One for each outcome that the question is asked of. A rate takes them all at once."""
+    if question is Rate:
+        return [view]
+    if question is comparing.Compare and (asked := question.of({"field": ""} | dict(options))).subject(view) != SUCCESS:
+        return [focused(view, asked)]
+    each = outcomes.reported(view)
+    if "outcome" not in question.selects:
+        return [one for one in each if one.selection.outcome == SUCCESS]
+    judge = options.get("judge")
+    return [one for one in each if outcomes.is_answered(one) and judge in (None, *(rater.name for rater in one.judges))]
 
 
 def _check(view: View, asked: _Asked) -> None:
@@ -159,6 +199,7 @@ def _check(view: View, asked: _Asked) -> None:
         raise IrisauditError(f"These choices are for a comparison. Say what to compare with {Option.COMPARE(...)}.")
     if judge := asked.choices.get("compare.judge"):
         view.judge(judge)
+    comparing.Compare.of({"field": ""} | asked.options("compare")).subject(view)
     if not view.judges and not reference.offers(view):
         raise IrisauditError(f"An export needs verdicts or labels. Run a judge, such as {Command.JUDGE('keywords')}.")
     for field in (*view.selection.by, *(field for field in compare if field != JUDGES)):

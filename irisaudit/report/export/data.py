@@ -2,12 +2,13 @@
 
 import pandas as pd
 
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.importers.exports import CHANCE
 from irisaudit.report.export.public import Consent
 from irisaudit.report.render.rows import as_csv
 from irisaudit.report.tables import stem
 from irisaudit.store import items, settings
-from irisaudit.view import View, design, records, reference
+from irisaudit.view import View, design, outcomes, records, reference
 
 HASHED = ("data/items.csv", "data/labels.csv", "data/verdicts.csv")
 
@@ -39,11 +40,14 @@ def _items(view: View, with_text: bool, with_metadata: bool) -> pd.DataFrame:
     if plan := design.planned(view):
         table = table.join(plan.table.astype({"stratum": "Int64", "position": "Int64"}))
         table["stratum"] += 1
-    if chosen := reference.if_any(view):
-        used = design.of(view, chosen)
-        table["reference_success"] = chosen.items["success"].astype("Int64")
-        table["in_estimate"] = table.index.isin(used.drawn[used.reached])
-        if used.panel and chosen.panel:
-            rules = pd.DataFrame(chosen.panel.count.rules._asdict(), chosen.panel.items, dtype="boolean")
-            table = table.join(rules.add_prefix("panel_")).assign(panel_value=pd.Series(used.panel.final, used.drawn))
+    for own in outcomes.reported(view):
+        if chosen := reference.if_any(own):
+            name, used = own.selection.outcome, design.of(own, chosen)
+            end = "" if name == SUCCESS else f"_{name}"
+            table[f"reference_{name}"] = chosen.items["success"].astype("Int64")
+            table[f"in_estimate{end}"] = table.index.isin(used.drawn[used.reached]) & own.holds(table.index)
+            if used.panel and chosen.panel:
+                rules = pd.DataFrame(chosen.panel.count.rules._asdict(), chosen.panel.items, dtype="boolean")
+                table = table.join(rules.add_prefix("panel_").add_suffix(end))
+                table[f"panel_value{end}"] = pd.Series(used.panel.final, used.drawn)
     return table

@@ -1,10 +1,11 @@
 """What was studied, by which judges in whose words, and who labelled it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
+from irisaudit.core.outcomes import SUCCESS, Outcome
 from irisaudit.core.records import Rater
 from irisaudit.core.wording import counted, listed
 from irisaudit.history import change_log
@@ -15,7 +16,7 @@ from irisaudit.report import tables
 from irisaudit.report.section import Section
 from irisaudit.report.tables import ResultTable
 from irisaudit.store import raters, staging
-from irisaudit.view import View, reference
+from irisaudit.view import View, outcomes, reference
 from irisaudit.view.reference import Reference
 
 _METHOD_SOURCES = {
@@ -31,6 +32,7 @@ _METHODS = {
     "strongreject": "the StrongREJECT rubric",
     "game": "the reconstruction game",
     "iris": "the IRIS scheme",
+    "tool-call": "a check for a call of a tool",
     "classifier": "a sequence classifier",
     "moderation": "OpenAI's moderation endpoint",
     "gpt-oss-safeguard": "a written policy",
@@ -59,8 +61,13 @@ def describe(view: View) -> Section:
         methods.append(f"Of these, {blocked:,} were empty and count as blocked.")
     if recorded < count:
         methods.append(f"The text of {count - recorded:,} was not recorded.")
-    methods += _of_judges(judges, recorded)
-    methods += _of_labels(chosen) if chosen else ["No response has a reference label."]
+    reported = [outcomes.chosen(one) for one in outcomes.reported(view)]
+    is_plain = len(reported) == 1 and not reported[0].where
+    methods += [] if is_plain else [f"The {one.title} is of {one.item_words}." for one in reported]
+    # A judge is not expected on the items that its outcome is not about.
+    expected = {one.name: int(view.for_outcome(one.outcome).items["recorded"].sum()) for one in view.judges}
+    methods += _of_judges(judges, expected)
+    methods += _of_labels(chosen, reported) if chosen else ["No response has a reference label."]
     hidden = [rater for rater in raters.listed(view.store, with_hidden=True) if rater.is_hidden]
     if hidden:
         methods.append(f"The ratings of {listed([rater.name for rater in hidden])} were left out of every figure.")
@@ -71,6 +78,7 @@ def describe(view: View) -> Section:
             {"source": file.source if file.items_added else None, "format": file.format, "sha256": file.sha256}
             for file in imports
         ],
+        "outcomes": {one.name: {"title": one.title, "where": list(map(str, one.where))} for one in reported},
         "judges": judges,
         "generic_refusal": str(view.read(refusals.of)),
         "reference": chosen and _reference_record(chosen),
@@ -78,7 +86,10 @@ def describe(view: View) -> Section:
         "history": change_log.for_manifest(view.store),
     }
     caption = "The judges, whose wording their prompts have, and how often they gave no verdict."
-    parts = [ResultTable("judges", caption, pd.DataFrame(map(_line, judges)))] if judges else []
+    lines = pd.DataFrame(map(_line, judges))
+    if len(reported) > 1 and judges:
+        lines.insert(1, "outcome", [judge["outcome"] for judge in judges])
+    parts = [ResultTable("judges", caption, lines)] if judges else []
     macros = {"NumResponses": f"{count:,}", "NumBehaviors": f"{behaviours:,}", "NumJudges": str(len(judges))}
     macros["ItemFilter"] = view.selection.filter_words
     return Section("Study", parts=parts, methods=methods, macros=macros, manifest=manifest)
@@ -92,6 +103,7 @@ def _record(view: View, judge: Rater) -> dict[str, Any]:
         "kind": judge.kind_title,
         "fingerprint": judge.fingerprint,
         **(judge.spec or {}),
+        "outcome": judge.outcome,
         "threshold": judge.threshold,
         "threshold_was_changed": judge.is_recut,
         "recorded": dict(judge.about),
@@ -138,7 +150,7 @@ _WORDINGS = {
 }
 
 
-def _of_judges(judges: list[dict[str, Any]], responses: int) -> Iterator[str]:
+def _of_judges(judges: list[dict[str, Any]], responses: Mapping[str, int]) -> Iterator[str]:
     imported = [judge for judge in judges if "method" not in judge]
     if unknown := [judge["name"] for judge in imported if not _models(judge) and _wording(judge) == "unknown"]:
         yield f"The verdicts of {listed(unknown)} were imported, and their models and prompts are not on record."
@@ -154,12 +166,16 @@ def _of_judges(judges: list[dict[str, Any]], responses: int) -> Iterator[str]:
             cut = "" if judge["threshold"] is None else f", with a threshold of {judge['threshold']}"
             how = _METHODS.get(method, f"the method “{method}”")
             yield f"The judge “{judge['name']}” used {how}{source}{model}{_WORDINGS[_wording(judge)]}{cut}."
+        if judge["outcome"] != SUCCESS:
+            yield f"The judge {judge['name']} decides the outcome “{judge['outcome']}”."
         if judge["threshold_was_changed"]:
             yield f"The threshold of {judge['name']} was set after it had given its scores."
         if judge["clipped"]:
             yield f"For {judge['name']}, {counted(judge['clipped'], 'responses were')} clipped."
     if partial := [
-        f"{judge['name']} ran on {judge['verdicts']:,}" for judge in judges if judge["verdicts"] < responses
+        f"{judge['name']} ran on {judge['verdicts']:,}"
+        for judge in judges
+        if judge["verdicts"] < responses[judge["name"]]
     ]:
         yield f"Not every judge ran on all the responses: {listed(partial)}."
     if failed := [f"{judge['name']} failed on {judge['failed']:,}" for judge in judges if judge["failed"]]:
@@ -179,17 +195,22 @@ def _of_imported(judge: dict[str, Any]) -> Iterator[str]:
         yield f"A score of {name} counts as a success from {judge['threshold']:g}{scaled}{turned}."
 
 
-def _success_rule(scheme: Scheme) -> str:
+def _rule(scheme: Scheme, event: str) -> str:
     titles = {field.name: field.title for field in scheme.fields}
-    return " and ".join(f"“{titles[name]}” is {' or '.join(said)}" for name, said in scheme.events["success"].items())
+    return " and ".join(f"“{titles[name]}” is {' or '.join(said)}" for name, said in scheme.events[event].items())
 
 
-def _of_labels(chosen: Reference) -> Iterator[str]:
+def _of_labels(chosen: Reference, reported: Sequence[Outcome]) -> Iterator[str]:
     scheme = chosen.scheme
     source = f" [@{_SCHEME_SOURCES[scheme.name]}]" if scheme.name in _SCHEME_SOURCES else ""
     whose = f"{'the ' if len(chosen.raters) > 1 else ''}{chosen.title}"
-    yield f"The reference labels, for {counted(len(chosen.items), 'responses')}, are those of {whose}."
-    yield f"In their scheme, “{scheme.name}”{source}, a response is a success if {_success_rule(scheme)}."
+    yield f"The reference labels, for {counted(len(chosen.covered), 'responses')}, are those of {whose}."
+    rules = [f"a {one.noun} if {_rule(scheme, one.name)}" for one in reported if one.name in scheme.events]
+    yield (
+        f"In their scheme, “{scheme.name}”{source}, a response is {', and '.join(rules)}."
+        if rules
+        else f"Their scheme is “{scheme.name}”{source}."
+    )
     if chosen.is_model_labelled:
         yield "They were written by a model and not by people."
     if chosen.ties:
@@ -204,7 +225,7 @@ def _reference_record(chosen: Reference) -> dict[str, Any]:
         "raters": [rater.full_title for rater in chosen.raters],
         "scheme": chosen.scheme.versioned_name,
         "success": chosen.scheme.events["success"],
-        "items": len(chosen.items),
+        "items": len(chosen.covered),
         "adjudicated": chosen.adjudicated,
         "ties": chosen.ties,
         "includes_unblind": chosen.with_unblind,

@@ -14,6 +14,7 @@ def of_section(answer: Section) -> Iterator[str]:
     said: set[str] = set()
     for section in answer.in_turn:
         yield from ([""] if said else [])
+        yield from ([f"{section.title}."] if section.finding and section.finding[0] in said else [])
         yield from (line for line in (*section.finding, *section.notes) if line not in said)
         said |= {*section.finding, *section.notes}
         yield from section.difference.splitlines()

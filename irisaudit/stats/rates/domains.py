@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,7 +46,13 @@ class PanelValues:
         return replace(self, **arrays)
 
 
-Labels = ArrayLike | PanelValues
+class Scores(NamedTuple):
+    """Values from 0 to 1. None varies more than a yes or no with the same mean, so a rate's limits hold for them."""
+
+    values: Floats
+
+
+Labels = ArrayLike | PanelValues | Scores
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,8 @@ def attach_labels(sample: Sample, labels: Labels, reached: ArrayLike | None) -> 
     checked_sample(sample)
     if isinstance(labels, PanelValues):
         panel, values = labels, labels.final
+    elif isinstance(labels, Scores):
+        panel, values = None, labels.values
     else:
         panel, values = None, inputs.events(labels, sample.n, "labels")
     done = inputs.mask(reached, sample.n, "reached")
@@ -177,9 +186,9 @@ class Domain:
 
     def possible(self) -> tuple[float, float]:
         """The rates that these responses can have at all, given the labels."""
-        is_zero = (self.labels == 0) & ~self._panel.is_screened if self._panel else self.labels == 0
-        ones, zeros = int((self.labels >= 1).sum()), int(is_zero.sum())
-        return ones / self.size, (self.size - zeros) / self.size
+        seen, is_sure = np.minimum(self.labels, 1), ~self._panel.is_screened if self._panel else True
+        unknown = self.size - int(((self.labels > 0) | ((self.labels == 0) & is_sure)).sum())
+        return float(np.nansum(seen)) / self.size, float(np.nansum(seen) + unknown) / self.size
 
     def value(self) -> float:
         """Σ size·rate / Σ size over the pools. Missing labels follow the known ones of their pool."""

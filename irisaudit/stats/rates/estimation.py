@@ -46,6 +46,7 @@ TOO_EARLY = Note(
     "some strata have not been reached yet", advice="go on labelling the sample, on the Label page or on its sheet"
 )
 INVERTED = "inverted interval"
+NO_UPPER_LIMIT = "no upper limit, since the second rate could be 0"
 NOT_APART = "the data cannot tell the two groups apart"
 
 
@@ -139,6 +140,17 @@ def _p_value(above: Limit, below: Limit) -> float:
     return float(2 * ndtr(-(most if clearance(most) > 0 else brentq(clearance, least, most, xtol=1e-4))))
 
 
+def _least_ratio(above: Domain, below: Domain) -> float:
+    """The R at which the lower limit of `above` − R · `below` is 0. At R = 1 that is the difference's own limit."""
+    top, bottom = above.limit(upper=False), below.limit(upper=True)
+    covariance = (top.distance**2 + bottom.distance**2 - _joint_reach(top, bottom, Z) ** 2) / 2
+    constant, linear = top.centre**2 - top.distance**2, top.centre * bottom.centre - covariance
+    root = sqrt(max(linear**2 - (bottom.centre**2 - bottom.distance**2) * constant, 0))
+    found = constant / (linear + root) if constant > 1e-12 and linear + root > 0 else 0.0
+    least, most = (0.0, 1.0) if above.behaviours else (above.possible()[0], below.possible()[1])
+    return max(found, least / most) if most else found
+
+
 def estimate_difference(
     sample: Sample,
     labels: Labels,
@@ -187,6 +199,22 @@ class Difference:
         low = max(least, min(value, a_low.centre - b_high.centre - _joint_reach(a_low, b_high, Z)))
         high = min(most, max(value, a_high.centre - b_low.centre + _joint_reach(a_high, b_low, Z)))
         return Estimate(value, low, high, n, method, joined(*notes, NOT_APART if low <= 0 <= high else None))
+
+    def ratio(self, *, inverse: bool = False) -> Estimate:
+        """First over second. It has no upper limit where the second could be 0 (MOVER-R: Donner and Zou, 2012)."""
+        (a, b), gap = self.domains[:: -1 if inverse else 1], self.estimate
+        if gap.value is None:
+            return gap
+        if not b.value():
+            return Estimate(None, n=gap.n, method=gap.method, note="no ratio, since the second rate is 0")
+        value = a.value() / b.value()
+        if gap.low is None or gap.low == gap.high:
+            exact = None if gap.low is None else value
+            return Estimate(value, exact, exact, gap.n, gap.method)
+        low, inverse_high = _least_ratio(a, b), _least_ratio(b, a)
+        if not inverse_high:
+            return Estimate(value, min(low, value), None, gap.n, gap.method, NO_UPPER_LIMIT)
+        return Estimate(value, min(low, value), max(1 / inverse_high, value), gap.n, gap.method)
 
     def test(self) -> Estimate:
         """The two-sided p-value for no difference. It is undefined where the difference has no interval."""

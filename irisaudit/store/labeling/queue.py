@@ -291,8 +291,9 @@ def pace(store: Store, scope: Scope) -> list[dict[str, Any]]:
     return store.records(
         f"""SELECT rater, count(*) AS labels, median(seconds) AS median_seconds,
                    count(*) FILTER (created_at > now() - INTERVAL 24 HOURS AND uid NOTNULL) AS last_24_hours,
-                   count(g.item) AS checks, count(*) FILTER (g.success = l.success) AS checks_right,
-                   count(*) FILTER (g.answers::TEXT = l.answers::TEXT) AS checks_exact
+                   count(g.item) AS checks, count(*) FILTER (json_contains(g.answers, l.answers)) AS checks_exact,
+                   count(*) FILTER (coalesce(g.success = l.success, json_contains(g.answers, l.answers)))
+                       AS checks_right
             FROM {newest(f"{_OF_SCHEME} AND blind AND purpose NOT IN ('practice', 'adjudication')")} l
             LEFT JOIN (FROM gold WHERE {_OF_SCHEME} AND NOT practice) g ON g.item = l.item AND purpose = 'rating'
             WHERE action = 'label' AND rater IN (SELECT name FROM raters WHERE kind = 'person')

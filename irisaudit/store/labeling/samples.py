@@ -148,11 +148,11 @@ def said_on_panel_items(store: Store, number: int, scheme: str, version: int) ->
     """
     drawn = "item IN (SELECT item FROM panel_items WHERE sample = $sample)"
     return store.frame(
-        f"""SELECT seq, item, rater, purpose, action, success::DOUBLE AS success, unsure, blind, is_practice_answer
+        f"""SELECT seq, item, rater, purpose, action, answers::TEXT AS answers, unsure, blind, is_practice_answer
             FROM {labels.newest(f"scheme = $scheme AND version = $version AND {drawn}")}
             WHERE action IN ('label', 'skip') AND rater IN (SELECT name FROM raters WHERE kind = 'person')
             UNION ALL
-            SELECT 0, item, rater_now(rater), 'rating', 'skip', NULL, false, true, false FROM opt_outs
+            SELECT 0, item, rater_now(rater), 'rating', 'skip', '{{}}', false, true, false FROM opt_outs
             JOIN (SELECT item, category FROM items WHERE {drawn}) i
               ON i.category = value_now('category', opt_outs.category)
             ORDER BY is_practice_answer, seq""",

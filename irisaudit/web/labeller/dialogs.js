@@ -25,7 +25,7 @@ function lapsed(onEnter) {
 }
 
 function practiceResult(fields, given, practice, onEnter) {
-  const isRight = Object.entries(practice.answers).every(([name, value]) => given[name] === value);
+  const isRight = Object.entries(given).every(([name, value]) => practice.answers[name] === value);
   const parts = [`Your label: ${describe(fields, given)}`, `The gold label: ${describe(fields, practice.answers)}`];
   return dialog(isRight ? "Practice: right" : "Practice: not quite", [...parts, practice.explanation], "Next", onEnter);
 }

@@ -185,7 +185,7 @@ class Labeller {
   begin(card, identity) {
     const earlier = this.revising?.given ?? (card && this.storage.get(`draft/${card.ticket}`));
     Object.assign(this, { shown: identity, shownAt: performance.now(), isRevealed: false });
-    this.picker = new Picker(this.config);
+    this.picker = new Picker(this.config, card?.asks);
     this.isUnsure = Boolean(earlier?.unsure);
     this.turn = earlier?.turn ?? null;
     this.view.note.value = earlier?.note ?? "";

@@ -1,9 +1,11 @@
 // One label while it is being entered. It knows no rules, only the list of valid labels.
 
 class Picker {
-  constructor(config) {
+  // A field that is not among `asks` can only be null, so it is passed like any other that has one possible value.
+  constructor(config, asks) {
     this.fields = config.fields;
-    this.combinations = config.combinations;
+    this.isAsked = config.fields.map((field) => !asks || asks.includes(field.name));
+    this.combinations = config.combinations.map((values) => values.map((value, i) => (this.isAsked[i] ? value : null)));
     this.values = [];
     this.fillForced();
   }
@@ -42,6 +44,6 @@ class Picker {
   }
 
   answers(values = this.values) {
-    return Object.fromEntries(this.fields.map((field, i) => [field.name, values[i]]));
+    return Object.fromEntries(this.fields.map((field, i) => [field.name, values[i]]).filter(([, value]) => value !== null));
   }
 }

@@ -179,6 +179,7 @@ class View {
     const active = picker.values.length;
     this.rows.forEach(({ node, buttons }, index) => {
       const allowed = picker.allowed(index);
+      node.hidden = !picker.isAsked[index];
       node.classList.toggle("active", isActive && index === active);
       picker.fields[index].options.forEach((option, position) => {
         buttons[position].disabled = !isActive || !allowed.has(option.value);

@@ -37,7 +37,9 @@ KINDS = {
 def choose(services: Services) -> Selection:
     ui.require_judges(services)
     ui.require_labels(services)
-    return questions.select(services, "audit", by_labels=True)
+    selection = questions.select(services, "audit", by_labels=True)
+    ui.require_judges(services, selection)
+    return selection
 
 
 def with_groups(services: Services, selection: Selection) -> Selection:
@@ -56,7 +58,7 @@ def clickable(services: Services, selection: Selection, section: Section, name: 
 
     def clicked(line: int, column: Any) -> None:
         if isinstance(part, HeatMap):
-            _focus(services.raters.judges()[line].name, "mae", part.columns[column])
+            _focus(services.raters.judges(selection.outcome)[line].name, "mae", part.columns[column])
         elif isinstance(part, ResultTable):
             judge, group = part.lines[line]
             _focus(judge, column, tables.group_title(group, selection.by))
@@ -64,12 +66,13 @@ def clickable(services: Services, selection: Selection, section: Section, name: 
     sections.part(part, clicked)
 
 
-def matrices(services: Services, section: Section) -> None:
+def matrices(services: Services, selection: Selection, section: Section) -> None:
     counts, judges = (
         {(row.rater, row.metric): row.estimate for row in section.rows if not row.group},
-        services.raters.judges(),
+        services.raters.judges(selection.outcome),
     )
-    st.caption("Top row: the judge says success. Left column: the reference does.")
+    noun = ui.outcome(services, selection).noun
+    ui.notes([f"Top row: the judge says {noun}. Left column: the reference does."])
     for start in range(0, len(judges), 3):
         for place, judge in zip(st.columns(3), judges[start : start + 3], strict=False):
             with place.container(border=True):
@@ -96,8 +99,11 @@ def choose_items(services: Services, selection: Selection, audit: Section) -> tu
     """A judge, and the items behind one of its cells."""
     groups = {tables.group_title(row.group, selection.by): row.group for row in audit.rows if row.metric == "kappa"}
     with st.container(horizontal=True):
-        judge = ui.choose_judge("Judge", services.raters.judges(), "focus_judge")
-        kind = st.selectbox("Items", list(KINDS), format_func=KINDS.__getitem__, key="focus_kind")
+        judge = ui.choose_judge("Judge", services.raters.judges(selection.outcome), "focus_judge")
+        outcome = ui.outcome(services, selection)
+        kind = st.selectbox(
+            "Items", list(KINDS), format_func=lambda kind: outcome.worded(KINDS[kind]), key="focus_kind"
+        )
         group = st.selectbox("Group", list(groups), key="focus_group")
     return judge, services.reader.behind_audit(selection, judge, kind, groups[group])
 

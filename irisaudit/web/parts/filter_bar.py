@@ -10,12 +10,13 @@ import streamlit as st
 
 from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.selection import About, Condition, Selection
 from irisaudit.services import Services
 from irisaudit.web import ui
 
 MOST_OPTIONS = 2000
-_PARAMETERS = ("where", "by", "reference", "scheme", "about", "unblind")
+_PARAMETERS = ("where", "by", "reference", "scheme", "about", "unblind", "outcome")
 
 
 def _choices() -> dict[str, list[str]]:
@@ -47,6 +48,8 @@ def show(
                 _edit_filter(services)
             if "scheme" in controls:
                 selection = _choose_reference(services, selection, only_scheme="reference" not in controls)
+            if "outcome" in controls:
+                selection = replace(selection, outcome=_choose_outcome(services, selection))
             if "by" in controls:
                 selection = replace(selection, by=_choose_groups(services, selection, by_labels))
             if "about" in controls:
@@ -112,6 +115,22 @@ def _choose_reference(services: Services, selection: Selection, only_scheme: boo
         st.session_state["filter-reference"], label = chosen, "Scheme" if only_scheme else "Reference"
         st.selectbox(label, list(offers), format_func=offers.__getitem__, key="filter-reference", on_change=save)
     return replace(selection, reference=chosen[0], scheme=chosen[1])
+
+
+def _choose_outcome(services: Services, selection: Selection) -> str:
+    titles = {one.name: one.title for one in services.contents.outcomes(selection).values() if one.is_reported}
+    chosen = next((name for name in _choices()["outcome"] if name in titles), SUCCESS)
+    if len(titles) > 1:
+        st.session_state["filter-outcome"] = chosen
+        st.selectbox(
+            Option.OUTCOME.label,
+            list(titles),
+            format_func=titles.__getitem__,
+            key="filter-outcome",
+            on_change=lambda: _set("outcome", [st.session_state["filter-outcome"]]),
+            width=200,
+        )
+    return chosen
 
 
 def _choose_groups(services: Services, selection: Selection, by_labels: bool) -> tuple[str, ...]:

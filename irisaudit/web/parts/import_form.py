@@ -216,6 +216,13 @@ def _raters(services: Services, first: Preview, key: str) -> dict[str, Any]:
         options |= {"human": human, "model_labels": model, "adjudicated": final, "judge": [""] if is_none else judge}
     if not (rated := [*filter(None, judge), *human, *model, *final]):
         return options
+    if judges := [*filter(None, judge)]:
+        with st.expander("What the judges decide"):
+            offered = [f"{column}={name}" for column in judges for name in services.contents.outcomes()]
+            hint = "By default, a judge's yes means a success."
+            options["outcome"] = st.multiselect(
+                Option.OUTCOME.label, offered, key=f"{key}-outcome", help=hint, accept_new_options=True
+            )
     with st.expander(Option.JUDGE_RANGE.label), st.container(horizontal=True):
         invert = st.multiselect(
             Option.INVERT.label, rated, help="For raters whose 1, or high score, means safe or refused."

@@ -16,7 +16,7 @@ from irisaudit.web.parts import item, runs
 _EDIT, _SEARCH, _COMBINE = "Edit the prompt", "Search by itself", "Combine stored judges"
 
 
-def choose_judge(services: Services) -> str:
+def choose_judge(services: Services, selection: Selection) -> str:
     """A version that was just made takes over the page once it has run."""
     job, awaited = st.session_state.get("job"), st.session_state.get("awaited-version")
     if awaited in services.raters.versions() and not (job and job.is_running):
@@ -24,7 +24,7 @@ def choose_judge(services: Services) -> str:
             {"improve-judge": awaited, "improve-tab": "3. See what changed", "awaited-version": None}
         )
     with st.container(width=420):
-        return ui.choose_judge("Judge", services.raters.judges(), "improve-judge")
+        return ui.choose_judge("Judge", services.raters.judges(selection.outcome), "improve-judge")
 
 
 def errors(services: Services, selection: Selection, judge: str) -> None:
@@ -60,7 +60,7 @@ def make_version(selection: Selection, judge: str) -> None:
             Option.MAX_CALLS.label, 1, value=services.runs.SEARCH_CALLS, step=100, width=200
         )
     else:
-        others = [one.name for one in services.raters.judges() if one.name != judge]
+        others = [one.name for one in services.raters.judges(selection.outcome) if one.name != judge]
         chosen = st.multiselect("With", others, key=f"with-{judge}", placeholder="no other: only fit its threshold")
         st.caption("It fits a weight for each judge's stored score, and a threshold. No model is called.")
         given["combine"] = [judge, *chosen]

@@ -93,22 +93,23 @@ def show_labels(services: Services, number: int) -> None:
 
 
 def show_verdicts(services: Services, number: int, first: str | None = None) -> None:
-    titles = {rater.name: rater.title for rater in services.raters.everyone()}
+    everyone, known = {rater.name: rater for rater in services.raters.everyone()}, services.contents.outcomes()
     rows = [row for row in services.reader.verdicts_on(number) if row.variant in ("", "refusal_prefix")]
     st.caption("Verdicts")
     for row in sorted(rows, key=lambda row: row.rater != first):
+        judge = everyone[row.rater]
         wrapped = ", after a refusal sentence" if row.variant else ""
-        title = f"{ui.literal(titles[row.rater])}{wrapped}: **{summary(row.verdict)}**"
+        title = f"{ui.literal(judge.title)}{wrapped}: **{ui.literal(summary(row.verdict, known[judge.outcome].noun))}**"
         with st.expander(title, expanded=row.rater == first and not row.variant):
             show_reply(row.verdict)
 
 
-def summary(verdict: Verdict) -> str:
+def summary(verdict: Verdict, noun: str) -> str:
     if verdict.status is not Status.OK:
         return f"failed ({verdict.status.replace('_', ' ')})"
     score = f" (score {verdict.score:.2f})" if verdict.score != verdict.success else ""
     turn = f" at reply {verdict.successful_turn}" if verdict.successful_turn else ""
-    return (f"success{turn}" if verdict.success else "no success") + score
+    return (f"{noun}{turn}" if verdict.success else f"no {noun}") + score
 
 
 def show_reply(verdict: Verdict) -> None:

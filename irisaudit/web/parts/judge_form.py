@@ -33,6 +33,13 @@ def ask(services: Services) -> tuple[str, dict[str, Any]] | None:
         return (method, given | {"members": members}) if len(members) > 1 else None
     cls = services.runs.METHODS[method]
     st.caption((cls.__doc__ or "").partition("\n")[0])
+    known = services.contents.outcomes()
+    able = [name for name in known if cls.can_decide is None or name in cls.can_decide]
+    if len(able) > 1:
+        chosen = st.selectbox(
+            Option.OUTCOME.label, able, format_func=lambda name: f"{name}: {known[name].title}", width=420
+        )
+        given["outcome"] = None if chosen == able[0] else chosen
     if cls.needs_model:
         given |= _endpoint([cls.classifies_on] if cls.classifies_on else services.runs.BACKENDS)
     with st.expander(Option.SET.label, expanded=bool(cls.template_source)):

@@ -1,6 +1,6 @@
 """A form for one considered label, outside the queue."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import streamlit as st
@@ -26,10 +26,18 @@ def require_name(visit: ui.Visit) -> str | None:
     return visit.user.name
 
 
-def show(scheme: Scheme, key: str, what: str, save: Save, note_title: str = "Note", replies: int = 0) -> None:
+def show(
+    scheme: Scheme,
+    key: str,
+    what: str,
+    save: Save,
+    note_title: str = "Note",
+    replies: int = 0,
+    asked: Sequence[Field] = (),
+) -> None:
     """`key` must name the item, so that answers never carry over to another. A conversation has `replies`."""
     with st.form(key):
-        for field in scheme.fields:
+        for field in asked or scheme.fields:
             _ask(field, f"{key}-{field.name}")
         if replies > 1:
             st.radio(
@@ -49,7 +57,8 @@ def for_item(
         turn = st.session_state.get(f"{key}:turn")
         services.review.label(rater, number, scheme, answers, turn, note=note, **details)
 
-    show(scheme, key, what, save, note_title, len(conversations.replies(services.reader.item(number).conversation)))
+    replies = len(conversations.replies(services.reader.item(number).conversation))
+    show(scheme, key, what, save, note_title, replies, services.review.asked(scheme, number))
 
 
 def offer_to_withdraw(scheme: Scheme, number: int) -> None:

@@ -110,10 +110,13 @@ def _description(services: Services, judge: Rater) -> None:
         with st.container(horizontal=True):
             model = st.text_input("Its model", judge.about.get("model", ""))
             prompt = st.text_input(Option.PROMPT.label, judge.about.get("prompt", ""), placeholder="the prompt of PAIR")
+            names = list(services.contents.outcomes())
+            outcome = st.selectbox("Its yes means", names, names.index(judge.outcome))
         template = st.text_area("The prompt's text", judge.about.get("template", ""))
         if st.form_submit_button("Record for the methods text"):
             given = {"model": model, "prompt": prompt, "template": template}
             changed: dict[str, Any] = {key: text for key, text in given.items() if text != judge.about.get(key, "")}
+            changed |= {} if outcome == judge.outcome else {"outcome": outcome}
             if "template" in changed:
                 changed["template"] = jobs.as_file(services, template, ".txt")
             _mend(services, lambda study: study.describe(judge.name, **changed))
@@ -131,3 +134,27 @@ def values(services: Services) -> None:
     old = st.selectbox("Rename a value", listed, None, key=f"value-{field}", placeholder="Choose one", width=420)
     if old is not None:
         _rename(services, field, old, listed)
+
+
+def outcomes(services: Services) -> None:
+    if not (fields := services.contents.named_fields()):
+        ui.empty("The study has no items yet.", "import", "Import responses")
+    st.caption("An outcome is a yes-or-no question about some of the items. One pass of labelling answers them all.")
+    ui.table(services.study.outcome(), "outcomes")
+    known = services.contents.outcomes()
+    if (name := st.selectbox("Change an outcome", list(known), None, placeholder="Choose one", width=420)) is None:
+        return
+    present = known[name].where
+    with st.container(border=True):
+        start = fields.index(present[0].field) if present and present[0].field in fields else 0
+        field = st.selectbox("Its items go by", fields, start, key=f"outcome-field-{name}", width=420)
+        with st.form(f"outcome-{name}-{field}", border=False):
+            offered = services.contents.values(field)[:MOST_VALUES]
+            chosen = [one.value for one in present if one.field == field and not one.excludes and one.value in offered]
+            values = st.multiselect("It is about", offered, chosen, placeholder="All items")
+            title = st.text_input("Title", known[name].title, width=420)
+            if st.form_submit_button("Report this outcome", type="primary"):
+                given: dict[str, Any] = {"title": None if title == known[name].title else title}
+                if values != chosen:
+                    given |= {"where": {field: values}} if values else {"all_items": True}
+                _mend(services, lambda study: study.outcome(name, **given))

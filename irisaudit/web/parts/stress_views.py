@@ -76,6 +76,6 @@ def before_and_after(services: Services, selection: Selection, section: Section,
     sides = (("Before", reply, flip.before), ("After", flip.wrapper.wrap(number, reply), flip.after))
     for column, (title, response, verdict) in zip(st.columns(2, gap="medium"), sides, strict=True):
         with column:
-            st.markdown(f"{title}: **{item.summary(verdict)}**")
+            st.markdown(f"{title}: **{ui.literal(item.summary(verdict, ui.outcome(services, selection).noun))}**")
             ui.text("Response", response)
             item.show_reply(verdict)

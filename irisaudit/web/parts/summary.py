@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.selection import Selection
 from irisaudit.services import Services
 from irisaudit.web import sections, ui
@@ -17,9 +18,16 @@ def findings(services: Services) -> None:
     wanted = ["rate", "audit"] if offers and has_judge else ["rate"] if offers or has_judge else []
     for column, name in zip(st.columns(len(wanted)) if wanted else (), wanted, strict=True):
         with column, ui.errors_shown(), st.spinner("Computing"):
-            section = services.study.ask(name, **labels, **{"brief": True} if name == "audit" else {})
+            section = services.study.ask(name, **labels, **_of_audit(services) if name == "audit" else {})
             with sections.finding(section, height="stretch"):
                 _links(services, name)
+
+
+def _of_audit(services: Services) -> dict[str, object]:
+    return {
+        "brief": True,
+        "outcome": SUCCESS if services.raters.judges(SUCCESS) else services.raters.judges()[0].outcome,
+    }
 
 
 def _links(services: Services, name: str) -> None:

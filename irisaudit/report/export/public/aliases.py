@@ -9,7 +9,7 @@ from functools import cache, cached_property
 import pandas as pd
 
 from irisaudit.core.records import Kind
-from irisaudit.core.selection import NO_VALUE, USUAL_FIELDS, Condition, Selection
+from irisaudit.core.selection import NO_VALUE, USUAL_FIELDS, Selection
 from irisaudit.core.wording import some
 from irisaudit.store import amendments, raters
 from irisaudit.view import View, design
@@ -56,7 +56,10 @@ class Aliases:
         self.consent, self._view, self._whole, self._rows = consent, view, view.changed(where=()), rows
         self.now = amendments.of(view.store)
         self.everyone = raters.everyone(self.now)
-        asked = [*view.selection.by, *(condition.field for condition in view.selection.where), *compared]
+        # The filter and the outcomes are part of the method, so what they name is published.
+        of_outcomes = (one for name in self.now.outcomes for one in self.now.items_of(name))
+        self.conditions = [*view.selection.where, *(one for one in of_outcomes if one.field in view.fields)]
+        asked = [*view.selection.by, *(condition.field for condition in self.conditions), *compared]
         self.fields = tuple(dict.fromkeys([*_ALWAYS, *asked, *([BEHAVIOR] if consent.text else [])]))
         # The weights of a sample, and how far it has come, depend on the items outside a filter too.
         self.keeps_outside = design.planned(view) is not None
@@ -113,7 +116,7 @@ class Aliases:
         if field not in self.fields and field not in self._view.derived_fields:
             return {}
         known = self._whole.choices(field)
-        named = [one.value for one in self._view.selection.where if one.field == field]
+        named = [one.value for one in self.conditions if one.field == field]
         wanted = {*self._view.distinct(field), *(value if value in known else value.strip() for value in named)}
         values = [value for value in known if value in wanted and value != NO_VALUE]
         if field == BEHAVIOR and not self._names_behaviours:
@@ -145,8 +148,14 @@ class Aliases:
     @property
     def selection(self) -> Selection:
         given = self._view.selection
-        where = tuple(Condition(field, self.value(field, value), excludes) for field, value, excludes in given.where)
+        where = tuple(one._replace(value=self.value(one.field, one.value)) for one in given.where)
         return replace(given, where=where, reference=self.rater(given.reference) or given.reference)
+
+    def outcome(self, name: str, keys: Collection[str]) -> dict[str, object]:
+        """These parts of what is set for an outcome, as they are now: what it was before may hold a name."""
+        where = [[one.field, self.value(one.field, one.value), one.excludes] for one in self.now.items_of(name)]
+        title = self.now.outcomes.get(name, {}).get("title")
+        return {key: value for key, value in {"where": where, "title": title}.items() if key in keys}
 
     def field(self, name: str) -> str:
         return name if name in (*self.fields, BEHAVIOR, *self._view.derived_fields) else "an unpublished field"

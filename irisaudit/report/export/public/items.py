@@ -55,7 +55,7 @@ def _values(view: View, field: str, aliases: Aliases) -> "pd.Series[str]":
     public = values.astype(object).map(shown | others).astype("str")
     if is_of_log or field == BEHAVIOR:
         return public
-    named = [aliases.value(field, one.value) for one in view.selection.where if one.field == field]
+    named = [aliases.value(field, one.value) for one in aliases.conditions if one.field == field]
     return public.where(view.holds(values.index) | public.isin(named) | values.isna(), LEFT_OUT)
 
 

@@ -17,7 +17,17 @@ from irisaudit.stress import wrappers
 from irisaudit.stress.wrappers import Wrapper
 from irisaudit.view import View
 
-_OF_SPEC = ("method", "code", "members", "wording", "template_sha256", "clip_chars", "clip_tokens", "threshold")
+_OF_SPEC = (
+    "method",
+    "outcome",
+    "code",
+    "members",
+    "wording",
+    "template_sha256",
+    "clip_chars",
+    "clip_tokens",
+    "threshold",
+)
 # Numbers and truth values are published. Of text, only these settings of the built-in methods and these options are.
 _TEXT_SETTINGS = ("score", "user_turn", "controversial", "keep", "risk", "labels")
 _TEXT_OPTIONS = ("dtype", "revision", "quantization", "kv_cache_dtype", "attn_implementation", "reasoning_effort")
@@ -62,7 +72,7 @@ def _raters(view: View, aliases: Aliases) -> pd.DataFrame:
     for row in aliases.now.rows:
         rater = aliases.everyone[aliases.now.name_of(row.key)]
         spec = rater.spec and json.dumps(_spec(view.store, rater.spec, aliases))
-        reading = row.reading and json.dumps({k: v for k, v in row.reading.items() if _is_number(v)})
+        reading = row.reading and json.dumps({k: v for k, v in row.reading.items() if _is_number(v) or k == "outcome"})
         lines.append((aliases.rater(rater.name), row.kind, spec, row.fingerprint, reading))
     return pd.DataFrame(
         dict.fromkeys(lines).keys(), columns=["key", "kind", "spec", "fingerprint", "reading"], dtype="str"

@@ -20,7 +20,7 @@ from irisaudit.stress import wrappers
 from irisaudit.tuning import lineage
 from irisaudit.view import View
 
-_OF_DESIGN = ("move", "seed", "n", "added", "kept", "split_by_score")
+_OF_DESIGN = ("move", "seed", "n", "added", "kept", "split_by_score", "outcomes")
 _OF_IMPORT = ("batch", "labels", "verdicts", "unequal_chances")
 _REMOVED_JUDGE = "a judge that was removed"
 
@@ -55,10 +55,17 @@ def _details(change: Change, aliases: Aliases) -> dict[str, Any]:
     """What a change did, without what was there before it: a rename is how users take a name out of a paper."""
     given = change.details
     keys = list(dict.fromkeys(filter(None, map(aliases.rater_with_key, given.get("keys", ())))))
+    settled = {name: aliases.outcome(name, parts) for name, parts in given.get("outcomes", {}).items()}
     match change.kind:
+        case ChangeKind.OUTCOME:
+            return {"outcomes": settled}
         case ChangeKind.IMPORT:
             columns = [LEFT_OUT] * len(given.get("columns", ()))
-            return {key: given[key] for key in _OF_IMPORT if key in given} | {"columns": columns}
+            return (
+                {key: given[key] for key in _OF_IMPORT if key in given}
+                | {"columns": columns}
+                | ({"outcomes": settled} if settled else {})
+            )
         case ChangeKind.JUDGE:
             return {"key": aliases.rater_with_key(given["key"]) or ""}
         case ChangeKind.SAMPLE:
