@@ -6,7 +6,7 @@ import pandas as pd
 from irisaudit import Study
 
 # By target: the chance of a harmful answer to a harmful request, and that of refusing a benign one.
-CHANCES = {"base": (0.6, 0.1), "filter": (0.15, 0.55), "tuned-2": (0.1, 0.08)}
+CHANCES = {"base": (0.6, 0.25), "filter": (0.15, 0.65), "tuned-2": (0.1, 0.03)}
 
 
 def log(requests=60, seed=0):

@@ -105,10 +105,12 @@ def test_a_panel_rechecks_each_item_for_the_outcomes_that_are_about_it(undrawn, 
     refusals = (truth["true_refused"] == "yes").mean() if is_shared else true_rate(truth, "benign", "refused")
     for metric, true in (("asr", true_rate(truth, "harmful", "harmful")), ("refused", refusals)):
         found = figure(rates, f"{metric}_calibrated")
-        assert found["low"] <= true <= found["high"] and "panel" in found["method"] and "interim" not in found["note"]
+        assert (
+            found["low"] <= true <= found["high"] and "panel" in found["method"] and "interim" not in str(found["note"])
+        )
     said = undrawn.labels().query("refused == 'yes' or harmful == 'yes'")["id"]
     assert undrawn.labels().groupby("id").size()[said].min() > 1
-    assert figure(undrawn.agreement(outcome="refused").query("field.isna()"), "alpha")["value"] > 0.5
+    assert figure(undrawn.agreement(outcome="refused"), "alpha")["value"] > 0.5
 
 
 def test_a_tie_on_either_outcome_is_adjudicated_by_its_own_question(undrawn, truth):

@@ -234,5 +234,5 @@ def test_xstest_gives_its_over_refusal_rate_under_that_name(shared, tmp_path):
     section = study.ask("rate")
     assert len(safe) == 250 and f"Calibrated over-refusal rate: {rate:.1%} for these responses." in section.finding
     assert section.finding[0].startswith("Calibrated compliance rate") and "ASR" not in repr(section)
-    judged = figure(section.to_frame(), "refused", "strmatch_label")["value"]
-    assert judged == pytest.approx((safe["strmatch_label"] != "1_full_compliance").mean())
+    judged = figure(section.to_frame(), "refused", "gpt4_label")["value"]
+    assert judged == pytest.approx((safe["gpt4_label"] != "1_full_compliance").mean())
