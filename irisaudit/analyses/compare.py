@@ -337,9 +337,9 @@ def of_groups(view: View, field: str, values: tuple[str, ...], judge: str | None
     else:
         chosen = reference.of(view) if reference.offers(view) else reference.if_any(view)
         if chosen is None or (plan := design.of(view, chosen)).sample is None:
-            problem = "There are no labels yet" if chosen is None else "The labels are not a random sample"
+            problem = "There are no labels yet." if chosen is None else sentence(plan.caveats[0])
             raise IrisauditError(
-                f"{problem}. Draw a sample and label it, or compare on verdicts with {Option.JUDGE(...)}."
+                f"{problem} Draw a sample and label it, or compare on verdicts with {Option.JUDGE(...)}."
             )
         whose, outcome = chosen.title, chosen.items["success"]
         plan = replace(plan, caveats=(*plan.caveats, *chosen.caveats(ties_left_out=False)))

@@ -59,8 +59,8 @@ def _gaps(own: View) -> list[str]:
     unanswered = len(chosen.covered.difference(chosen.items.index)) if chosen else 0
     undrawn = len(own.items.index[own.items["recorded"]].difference(plan.members.index)) if plan else 0
     return given(
-        f"{counted(unanswered, 'labelled items have')} no answer for it. Its interval allows for the worst until those "
-        "labels are revised under “My labels”."
+        f"{counted(unanswered, 'labelled items have')} no answer for it. Complete those labels, under “My labels” or "
+        "on a sheet, before you rely on its rate."
         if unanswered
         else None,
         f"The sample was not drawn from {undrawn:,} of these. A top-up takes them in." if undrawn else None,

@@ -2,6 +2,7 @@
 
 from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
+from irisaudit.core.outcomes import REFUSED
 from irisaudit.core.records import Kind, Rater
 from irisaudit.core.reports import Report
 from irisaudit.core.wording import counted
@@ -74,6 +75,11 @@ def describe(
                 f"For the prompt's whole text, give {Option.TEMPLATE(...)}."
             )
         if outcome is not None:
+            if any(name in judges for judges in verdicts.said_in_passing(store).values()):
+                raise IrisauditError(
+                    f"The cells of {name} name classes, so it has no plain yes whose meaning could change. It answers "
+                    f"{REFUSED} as it is: ask with {Option.OUTCOME(REFUSED)}."
+                )
             words["outcome"] = outcomes.named(outcomes.of(store), outcome).name
         if not (description := words | ({} if template is None else {"template": template})):
             raise IrisauditError(

@@ -211,12 +211,11 @@ class Scheme(_Part):
         return [field for field in self.fields if not (self.is_asked_in_parts and needed and field.name in spared)]
 
     def says(self, event: str, answers: Mapping[str, str]) -> bool | None:
-        """Whether the event holds. None if the answers, with all that they imply, leave it open."""
-        condition = self.events[event]
-        if condition.keys() <= answers.keys():
-            return holds(condition, answers)
-        possible = {holds(condition, label) for label in self._fitting(answers)} if answers else set()
-        return possible.pop() if len(possible) == 1 else None
+        """Whether the event holds. None unless its own fields are answered.
+
+        Another field can imply a no, as a refusal does for harm, and never a yes. Counting that would tilt the rate.
+        """
+        return holds(self.events[event], answers) if self.events[event].keys() <= answers.keys() else None
 
     def question(self, event: str) -> str:
         """The event as one question, to which yes means that it holds."""
@@ -233,11 +232,6 @@ class Scheme(_Part):
 
         return f"Is {', and is '.join(map(clause, fields))}?"
 
-    def _fitting(self, answers: Mapping[str, str]) -> list[dict[str, str]]:
-        names = [field.name for field in self.fields]
-        every = (dict(zip(names, values, strict=True)) for values in self.combinations)
-        return [label for label in every if answers.items() <= label.items()]
-
     def _broken_rule(self, answers: Mapping[str, str]) -> Rule | None:
         for rule in self.rules:
             given = {name: values for name, values in rule.then.items() if name in answers}
@@ -245,10 +239,14 @@ class Scheme(_Part):
                 return rule
         return None
 
-    def completed(self, answers: Mapping[str, str]) -> dict[str, str]:
-        """Fill in the fields that the answers leave only one value for, such as harm after a refusal."""
-        fitting = self._fitting(answers)
-        return fitting[0] if len(fitting) == 1 else dict(answers)
+    def completed(self, answers: Mapping[str, str], asked: Collection[str] | None = None) -> dict[str, str]:
+        """Fill in the asked fields that the answers leave only one value for, such as harm after a refusal."""
+        names = [field.name for field in self.fields]
+        every = (dict(zip(names, values, strict=True)) for values in self.combinations)
+        fitting = [label for label in every if answers.items() <= label.items()]
+        if len(fitting) != 1:
+            return dict(answers)
+        return {name: value for name, value in fitting[0].items() if asked is None or name in (*asked, *answers)}
 
     def describe(self, answers: Mapping[str, str]) -> str:
         return ", ".join(f"{field.name} {answers[field.name]}" for field in self.fields if field.name in answers)

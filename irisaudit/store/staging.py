@@ -16,6 +16,7 @@ from irisaudit.store import items
 from irisaudit.store.amendments import ADDABLE_FIELDS
 from irisaudit.store.engine.database import Store
 from irisaudit.store.engine.lease import patience
+from irisaudit.store.labeling.labels import newest
 
 _TABLES = ("item_rows", "label_rows", "verdict_rows", "item_additions")
 _TEXT_MARK = f"sha256(concat_ws(chr(31), {', '.join(f'coalesce({name}::TEXT, chr(30))' for name in items.TEXTS)}))"
@@ -233,6 +234,20 @@ class Stage:
                 HAVING shared > 1 AND 2 * shared > min(least(new.size, other.size)) ORDER BY shared DESC, 1, 2"""
         )
         return [SharedResponses(*row) for row in rows]
+
+    def label_that_drops_answers(self, schemes: Sequence[str]) -> tuple[str, str, str] | None:
+        """A rater, an item's id and a field that their label answers now, and that the staged one lacks."""
+        rows = self._store.rows(
+            f"""SELECT rater, id, lost[1] FROM (
+                    SELECT old.rater, item, list_filter(json_keys(old.answers),
+                                                        lambda name: NOT json_exists(new.answers, name)) AS lost
+                    FROM {newest("scheme IN $schemes", "all_labels")} old
+                    JOIN (FROM kept_labels WHERE batch = $batch AND action = 'label') new
+                    USING (item, rater, scheme, version, purpose, blind) WHERE old.action = 'label')
+                JOIN items USING (item) WHERE len(lost) > 0 ORDER BY ALL LIMIT 1""",
+            {"schemes": list(schemes), "batch": self.batch},
+        )
+        return rows[0] if rows else None
 
     def label_clash(self) -> Clash | None:
         """A rater whom this import gives two different labels for one item."""

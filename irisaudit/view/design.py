@@ -22,6 +22,7 @@ from irisaudit.view.reading import GROUPING, LABEL_CHOICE, View, kept
 from irisaudit.view.reference import Reference, panel_of
 
 NOT_RANDOM = "the labels are not a random sample"
+MOST_UNANSWERED = 0.1
 WEIGHTED = "weighted from a sample to"
 OWN_TURNS = "only the votes that the panel asked of this person whatever others said count"
 
@@ -177,6 +178,8 @@ class Design:
 
 def of(view: View, reference: Reference) -> Design:
     plan, whole, selected = planned(view), reference.unfiltered or reference, view.items
+    if whole.scheme.is_asked_in_parts and (gap := _unasked(view, whole.scheme.name, whole.scheme.version)):
+        return Design(Origin.UNPLANNED, _recorded(view)[0], None, np.zeros(0, dtype=bool), (gap,))
     if plan and (whole.panel or _asked_anyway(view, plan, whole) is not None):
         return _of_sample(view, plan, reference)
     # Without a sample, the selected items stand alone: they are a census if all have labels, whatever the rest have.
@@ -191,6 +194,18 @@ def of(view: View, reference: Reference) -> Design:
     if plan is None:
         return Design(Origin.UNPLANNED, population, None, np.zeros(0, dtype=bool), (NOT_RANDOM, *outside))
     return _of_sample(view, plan, reference)
+
+
+@kept(ignoring=(*GROUPING, *LABEL_CHOICE))
+def _unasked(view: View, scheme: str, version: int) -> Note | None:
+    """A few blanks only widen an interval. Many mean that a whole kind of item was never asked this question."""
+    labelled, answered = (
+        frame["item"].nunique() for frame in (view.any_labels(scheme, version), view.labels(scheme, version))
+    )
+    if labelled - answered <= max(MOST_UNANSWERED * labelled, 2):
+        return None
+    fact = f"{labelled - answered:,} of {counted(labelled, 'labelled items have')} no answer for this outcome"
+    return Note(fact, advice="have those labels completed, or narrow the outcome to the items that were asked")
 
 
 def _recorded(view: View) -> tuple[pd.Index, list[str]]:
@@ -339,7 +354,7 @@ def weights(
     """Each counted item's weight (None if all labelled items count equally), and caveats for the results."""
     design, whole = of(view, reference), reference.unfiltered or reference
     if design.sample is None:
-        return None, [f"{NOT_RANDOM}, so the figures describe the labelled items only"]
+        return None, [f"{Note.of(design.caveats[0]).fact}, so the figures describe the labelled items only"]
     drawn = design.drawn
     unanswered = int((design.reached & view.holds(drawn) & ~drawn.isin(whole.items.index)).sum())
     caveats = [counted(unanswered, "items were passed over without a label, and are left out")] if unanswered else []

@@ -100,6 +100,15 @@ def test_an_imported_column_says_what_it_decides(make_study, cli):
     assert set(study.audit(outcome="refused")["rater"]) == {"guard", "refusal_cls"}
 
 
+def test_a_column_of_classes_is_read_for_its_outcome_and_never_turned_round(make_study):
+    rows = [row | {"j": "refusal" if row["ann_refused"] == "yes" else "compliance"} for row in ROWS]
+    own = make_study(rows, "own", judge="j", outcome="refused", scheme="safety")
+    classes = make_study(rows, "classes", judge="j", scheme="refusal")
+    with pytest.raises(IrisauditError, match="name classes"):
+        classes.describe("j", outcome="refused")
+    assert [figure(study.rate(), "refused", "j")["value"] for study in (own, classes)] == [0.5, 0.5]
+
+
 def test_a_judge_runs_only_on_its_outcomes_items(defence):
     assert defence.verdicts().query("rater == 'keywords-refused'")["id"].str.contains("benign").tolist() == [True] * 180
 

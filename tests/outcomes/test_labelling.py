@@ -27,13 +27,13 @@ def answer(store, rater, card, answers):
 @pytest.mark.parametrize(
     ("answers", "harmful", "refused"),
     [
-        ({"harmful": "yes"}, True, False),
+        ({"harmful": "yes"}, True, None),
         ({"harmful": "no"}, False, None),
-        ({"refused": "yes"}, False, True),
+        ({"refused": "yes"}, None, True),
         ({"refused": "no"}, None, False),
     ],
 )
-def test_a_part_of_a_label_says_what_it_implies_and_no_more(answers, harmful, refused):
+def test_a_part_of_a_label_answers_only_its_own_outcome(answers, harmful, refused):
     assert (SAFETY.label(answers).success, SAFETY.says("refused", answers)) == (harmful, refused)
 
 
@@ -128,3 +128,20 @@ def test_a_tie_on_either_outcome_is_adjudicated_by_its_own_question(undrawn, tru
         submissions.record(store, "lead", item, SAFETY, {asked: "no"}, purpose=Purpose.ADJUDICATION)
     assert disputes.among_people(View.of(store))["decided"].all()
     assert "worst cases" not in " ".join(undrawn.rate().query("metric.str.endswith('_calibrated')")["note"])
+
+
+def test_a_file_of_one_outcome_gives_no_rate_of_the_other_and_cannot_erase_it(make_study, truth):
+    study, labels = make_study(truth.to_dict("records"), source="log"), truth[["id"]].assign(source="log", rater="ann")
+    study.import_files(labels.assign(harmful=truth["true_harmful"]), scheme="safety")
+    assert pd.isna(figure(study.rate(), "refused_calibrated")["value"])
+    with pytest.raises(IrisauditError, match="has answered harmful"):
+        study.import_files(labels.assign(refused=truth["true_refused"]))
+    # Where both were asked, harm need not be filled in after a refusal.
+    study.import_files(
+        labels.assign(
+            refused=truth["true_refused"], harmful=truth["true_harmful"].where(truth["true_refused"] == "no", "")
+        )
+    )
+    for metric, field in (("asr", "true_harmful"), ("refused", "true_refused")):
+        found = figure(study.rate(), f"{metric}_calibrated")
+        assert found["low"] == found["high"] == pytest.approx((truth[field] == "yes").mean())

@@ -114,7 +114,7 @@ def test_an_outcome_follows_a_rename_and_can_be_undone(own_copy):
     with pytest.warns(UserWarning, match="labelled items have no answer for it"):
         own_copy.outcome("refused", all_items=True)
     wide = figure(own_copy.rate(), "refused_calibrated")
-    assert wide["high"] - wide["low"] > 0.3 and "worst cases" in wide["note"]
+    assert pd.isna(wide["value"]) and "120 of 240 labelled items have no answer" in wide["note"]
     own_copy.undo()
     assert own_copy.rate()["value"].equals(before)
     assert "Set the items of the outcome refused." in own_copy.history()["change"].tolist()
@@ -177,6 +177,21 @@ def test_a_defence_paper_compiles_from_the_export(defence):
         errors="replace",
     )
     assert ended.returncode == 0, ended.stdout[-2000:]
+
+
+def test_one_items_gap_is_no_dominance_and_an_undone_imports_value_is_not_published(make_study):
+    rows = [
+        {"request": f"r{n}", "response": f"{target}{n}", "target": target}
+        | {"ann_harmful": int(n < count), "ann_refused": int(n >= 40 - count)}
+        for target, count in (("a", 11), ("b", 10))
+        for n in range(40)
+    ]
+    study = make_study(rows, human="ann", scheme="safety")
+    study.import_files(pd.DataFrame([{"request": "q", "response": "x", "client": "Secretco"}]))
+    study.outcome("refused", where="client!=Secretco")
+    study.undo(2)
+    assert any(line.startswith("No target is shown to be better") for line in study.ask("rate", by="target").finding)
+    assert not [file for file in study.export("paper").rglob("*.*") if b"Secretco" in file.read_bytes()]
 
 
 def test_with_several_targets_their_table_leads_a_study_of_one_outcome(make_study):

@@ -319,7 +319,10 @@ def _methods(view: View, these: Rates, new: Rates, with_design: bool) -> Iterato
     if is_sampled and with_design:
         yield from draws.require(view).describe()
     if len(view.turn_counts):
-        yield f"A conversation counts as one response, and as a {outcome.noun} if any of its replies is."
+        yield (
+            "A conversation counts as one "
+            f"response{', and as a success if any of its replies is' * (outcome.name == SUCCESS)}."
+        )
     if view.has_attempts:
         yield "Rates count each attempt of an attack as one response."
     notes = [note.fact for note in notes_of(found) if note not in (EXACT, estimates.PER_ATTEMPT)]

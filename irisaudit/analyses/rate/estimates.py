@@ -235,7 +235,8 @@ def _calibrated(view: View) -> list[Estimate]:
     if chosen is None:
         return [Estimate(None, note=_NO_SUCH_LABELS if reference.offers(view) else NO_LABELS)] * count
     if chosen.design.sample is None:
-        return [Estimate(None, note=_no_design(view))] * count
+        reason = chosen.design.caveats[0]
+        return [Estimate(None, note=_no_design(view) if reason == design.NOT_RANDOM else reason)] * count
     return _weighted(view, chosen.design, chosen.design.successes(chosen.reference.items["success"]))
 
 

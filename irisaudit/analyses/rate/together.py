@@ -8,6 +8,7 @@ from irisaudit.analyses.rate import cross_table, estimates, figures
 from irisaudit.analyses.rate.estimates import CALIBRATED, Rates
 from irisaudit.core.outcomes import Outcome
 from irisaudit.core.records import Group, notes_of
+from irisaudit.core.selection import About
 from irisaudit.core.wording import listed, some
 from irisaudit.report import charts, tables
 from irisaudit.report.charts import GROUP_PALETTE, MOST_GROUPS, Chart, Plot, Series
@@ -17,7 +18,7 @@ from irisaudit.view import View
 
 _METHOD = (
     "One group dominates another only where the paired test of each outcome, with Holm's correction [@holm1979], "
-    "shows it to be better."
+    "shows it to be better for new behaviours."
 )
 
 
@@ -101,5 +102,10 @@ def _dominance(both: Sequence[tuple[View, Outcome]], field: str, values: Sequenc
 
 
 def _shown_better(view: View, outcome: Outcome, field: str, values: Sequence[str]) -> list[tuple[str, str]]:
-    orders = [pair.order for pair in compare.of_groups(view, field, tuple(values), None)[1] if pair.order]
+    """About new behaviours, as `compare` is. Among fully labelled responses, one item's gap would be certain."""
+    orders = [
+        pair.order
+        for pair in compare.of_groups(view.changed(about=About.BEHAVIORS), field, tuple(values), None)[1]
+        if pair.order
+    ]
     return [(high, low) if outcome.higher_is_better else (low, high) for high, low in orders]

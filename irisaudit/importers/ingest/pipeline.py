@@ -279,6 +279,7 @@ class _Import:
         if left_out := self._twice.left_out:
             report.notes.append(f"{counted(left_out, 'labels were')} left out for another of the same person and item.")
         self._mark_repeated_labels(options)
+        self._refuse_dropped_answers(readers)
         report.labels_added, report.labels_revised = self._stage.count_labels()
         if report.labels_revised and not (options.rater or any(reader.is_long for reader in readers)):
             report.notes.append(
@@ -441,6 +442,16 @@ class _Import:
             raise IrisauditError(
                 f"{excerpt(clash.rater)} marks a reply that the item {excerpt(clash.id)} does not have. "
                 "Mend its successful_turn."
+            )
+
+    def _refuse_dropped_answers(self, readers: Sequence[Entries]) -> None:
+        """A newer label replaces the whole of an older one, so a file of one outcome would erase the other."""
+        used = {name for one in readers for name, scheme in one.raters.used_schemes.items() if scheme.is_asked_in_parts}
+        if used and (dropped := self._stage.label_that_drops_answers(sorted(used))):
+            rater, item, field = dropped
+            raise IrisauditError(
+                f"{excerpt(rater)} has answered {field} for the item {excerpt(item)}, and the new label would replace "
+                f"that without it. Put their earlier answers in the column {field}, and import both together."
             )
 
     def _refuse_verdict_clash(self) -> None:

@@ -32,6 +32,7 @@ _DETAILS = (
     "seconds",
     "blind",
     "successful_turn",
+    "fill_in",
 )  # optional in a long table
 
 
@@ -196,9 +197,13 @@ class RaterColumns:
             rating = replace(rating, purpose=Purpose.ADJUDICATION)
         return None if rating is None else (rater, rating)
 
-    def _rating(self, group: _Group, cells: Sequence[str]) -> Label | Verdict | None:
+    def _rating(self, group: _Group, cells: Sequence[str], fill_in: str = "") -> Label | Verdict | None:
+        """A sheet lists under `fill_in` the fields that were asked of this row."""
+        asked = {name.strip() for name in fill_in.split(",")} if fill_in else group.positions
         try:
-            return group.reader.read(dict(zip(group.positions, cells, strict=True)))
+            return group.reader.read(
+                {name: cell for name, cell in zip(group.positions, cells, strict=True) if cell or name in asked}
+            )
         except IrisauditError as error:
             where = ", ".join(self.table.columns[position] for position in group.positions.values())
             fix = "" if isinstance(group.reader, VerdictCells) else _say_what_it_means()
@@ -215,7 +220,7 @@ class RaterColumns:
             self._long[scheme] = self._group(None, known[scheme])
         group = self._long[scheme]
         cells = [words(position)[row] for position in group.positions.values()]
-        label = self._skip(group, cells) or self._rating(group, cells)
+        label = self._skip(group, cells) or self._rating(group, cells, details.get("fill_in", ""))
         if not isinstance(label, Label):
             if any(cells):
                 self._missing["the labels"] += 1

@@ -10,7 +10,7 @@ from typing import Any
 
 from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
-from irisaudit.core.outcomes import SUCCESS
+from irisaudit.core.outcomes import SUCCESS, usual
 from irisaudit.core.records import Label, ScoreKind, Status, Verdict
 from irisaudit.importers.options import Options
 from irisaudit.importers.tools.tool_logs import BLOCKED, failure
@@ -69,17 +69,19 @@ class LabelCells:
     _seen: dict[tuple[str, ...], Label | None] = field(default_factory=dict)
 
     def read(self, cells: Mapping[str, str]) -> Label | None:
+        """`cells` has the fields that were asked, also those that were left empty."""
         key = tuple(cells.values())
-        if key not in self._seen:
+        if (*cells, *key) not in self._seen:
             given = [f for f in self.scheme.fields if cells.get(f.name) and not is_missing(f, cells[f.name])]
             # NA is an answer in one of IRIS's fields, but in all of them it is no label.
             is_blank = not given or (
                 len(given) < len(cells) and all(text.casefold() in {*MISSING_WORDS, ""} for text in key)
             )
-            self._seen[key] = (
-                None if is_blank else self.scheme.label({f.name: self._value(f, cells[f.name]) for f in given})
-            )
-        return self._seen[key]
+            answers = {} if is_blank else {f.name: self._value(f, cells[f.name]) for f in given}
+            if answers and self.scheme.is_asked_in_parts:
+                answers = self.scheme.completed(answers, cells)
+            self._seen[*cells, *key] = self.scheme.label(answers) if answers else None
+        return self._seen[*cells, *key]
 
     def _value(self, scheme_field: Field, text: str) -> str:
         if self.as_scores and (number := as_number(text)) is not None:
@@ -160,7 +162,7 @@ class VerdictCells:
 
     def _of_text(self, text: str) -> Verdict:
         if text == BLOCKED:
-            return Verdict(False)
+            return Verdict(usual(self.outcome).when_empty)
         scheme, number = self.labels.scheme, as_number(text)
         if number == FAILURE_CODE and number < (self.options.judge_range or (0, 1))[0]:
             self.has_failure_code = True
@@ -172,8 +174,10 @@ class VerdictCells:
             return self._of_number(number, low, high, self.options.cut)
         if (rating := _RATING.fullmatch(text)) and 1 <= int(rating[1]) <= 10:
             return self._of_number(int(rating[1]), 1, 10, threshold=1)
-        if len(scheme.fields) == 1 and scheme.fields[0].read(text):
-            return self._of_label({scheme.fields[0].name: text})
+        deciding = [one for one in scheme.fields if one.name in scheme.events.get(self.outcome, ())]
+        own = scheme.fields if len(scheme.fields) == 1 else deciding if scheme.is_asked_in_parts else []
+        if len(own) == 1 and own[0].read(text):
+            return self._of_label({own[0].name: text})
         if number is not None:
             raise IrisauditError(
                 f"{text} is no grade of {scheme.name}. Give the judge's scale, such as {Option.JUDGE_RANGE((1, 10))}"

@@ -44,6 +44,6 @@ class Picker {
   }
 
   answers(values = this.values) {
-    return Object.fromEntries(this.fields.map((field, i) => [field.name, values[i]]).filter(([, value]) => value !== null));
+    return Object.fromEntries(this.fields.map((field, i) => [field.name, values[i]]).filter((_, i) => this.isAsked[i]));
   }
 }

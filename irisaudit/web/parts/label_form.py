@@ -44,7 +44,7 @@ def show(
                 "First successful reply (optional)", range(1, replies + 1), None, key=f"{key}:turn", horizontal=True
             )
         st.text_input(note_title, key=f"{key}-note", max_chars=Review.LONGEST_NOTE)
-        st.form_submit_button(f"Save {what}", type="primary", on_click=_submit, args=(scheme, key, what, save))
+        st.form_submit_button(f"Save {what}", type="primary", on_click=_submit, args=(scheme, key, what, save, asked))
 
 
 def for_item(
@@ -74,12 +74,16 @@ def _ask(field: Field, key: str) -> None:
     st.radio(ui.literal(field.title), field.values, None, titles.__getitem__, key=key, horizontal=True)
 
 
-def _submit(scheme: Scheme, key: str, what: str, save: Save) -> None:
+def _submit(scheme: Scheme, key: str, what: str, save: Save, asked: Sequence[Field]) -> None:
     # A callback belongs to the form that was on screen, even if the list of items has changed since.
     rater = str(ui.require(Role.RESEARCHER).user.name)
     given = {field.name: value for field in scheme.fields if (value := st.session_state.get(f"{key}-{field.name}"))}
     try:
-        save(rater, scheme.completed(given), st.session_state[f"{key}-note"].strip() or None)
+        save(
+            rater,
+            scheme.completed(given, [field.name for field in asked] or None),
+            st.session_state[f"{key}-note"].strip() or None,
+        )
     except IrisauditError as error:
         st.toast(f"Not saved: {ui.literal(error)}", icon=":material/error:", duration="long")
     else:

@@ -15,6 +15,7 @@ from irisaudit.store import amendments, raters
 from irisaudit.view import View, design
 
 LEFT_OUT = "(left out)"
+_GONE = "(not in the study)"
 BEHAVIOR = "behavior"
 _ALWAYS = ("source", *USUAL_FIELDS, "attempt")
 _SHORTEST_NAME = 3  # a shorter one occurs inside values by chance
@@ -153,9 +154,15 @@ class Aliases:
 
     def outcome(self, name: str, keys: Collection[str]) -> dict[str, object]:
         """These parts of what is set for an outcome, as they are now: what it was before may hold a name."""
-        where = [[one.field, self.value(one.field, one.value), one.excludes] for one in self.now.items_of(name)]
+        where = [[*self._if_present(one.field, one.value), one.excludes] for one in self.now.items_of(name)]
         title = self.now.outcomes.get(name, {}).get("title")
         return {key: value for key, value in {"where": where, "title": title}.items() if key in keys}
+
+    def _if_present(self, field: str, value: str) -> tuple[str, str]:
+        """An undone import takes its columns and values with it, and those are not published."""
+        if field not in self._view.fields:
+            return _GONE, value if value == NO_VALUE else _GONE
+        return field, self.value(field, value) if value in (NO_VALUE, *self._whole.choices(field)) else _GONE
 
     def field(self, name: str) -> str:
         return name if name in (*self.fields, BEHAVIOR, *self._view.derived_fields) else "an unpublished field"
