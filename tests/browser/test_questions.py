@@ -104,6 +104,7 @@ ASKED = {
     "tradeoff": ({}, "stress", "Choose a judge", "stress_tradeoff"),
     "budget": ({"judge": "eager"}, "budget", "Ranking", "budget_ranks"),
 }
+OF_IRIS = ("ur", "shift", "blocked")
 # `check` has no page and no part of an export, a search needs a model's weights, and the Budget page asks `curves`.
 ELSEWHERE = {"check", "suffix", "curves"}
 
@@ -147,7 +148,9 @@ def test_every_question_gives_the_same_rows_on_all_four_surfaces(tmp_path, cli, 
             assert on_page == own and not (folder / f"numbers/{table}.csv").exists()
             continue
         in_export = figures((folder / f"numbers/{table}.csv").read_bytes())
-        assert own <= in_python and own <= in_export, name
+        # A paper leaves out the empty rows of those who gave no IRIS fields.
+        empty = {row for row in own if dict(row).get("metric") in OF_IRIS and "value" not in dict(row)}
+        assert own <= in_python and own - empty <= in_export, name
         # The Stress page shows every judge, and the Budget page the budgets at which the ranking changes.
         assert on_page == own or (name in ("stress", "budget") and own & on_page and on_page <= in_export), name
 

@@ -18,6 +18,12 @@ def scheme_fields() -> set[str]:
     return {field.name for scheme in schemes.built_in().values() for field in scheme.fields}
 
 
+def telling_fields(chosen: str | None = None) -> set[str]:
+    """Those whose name shows that they hold the label. `refused` alone does so only once its scheme is chosen."""
+    meant = [one for one in schemes.built_in().values() if not one.is_asked_in_parts or one.name == chosen]
+    return {field.name for scheme in meant for field in scheme.fields}
+
+
 def depends_on_question(text: str) -> bool:
     return text.strip().casefold() in _YES_NO or ratings.as_number(text.strip().removesuffix("%")) is not None
 
@@ -38,7 +44,7 @@ def with_label(table: Table, mapping: Mapping[str, str]) -> Table:
         raise IrisauditError(f"Give {Option.MAP('label', ...)} or {Option.MAP('inverted_label', ...)}, not both.")
     ((key, column),) = named.items()
     position = table.require(column)
-    rivals = scheme_fields() | {"label"}
+    rivals = telling_fields() | {"label"}
     names = [f"{name} (unused)" if plain_name(name) in rivals else name for name in table.columns]
     spare = {new for old, new in zip(table.columns, names, strict=True) if old in table.spare}
     names[position] = "label"

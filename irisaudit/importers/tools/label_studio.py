@@ -133,7 +133,7 @@ def _default_label(file: InputFile, annotations: list[Record], options: Options)
     names = dict.fromkeys(name for answers in annotations for name in answers)
     values = {name: {answers[name] for answers in annotations if name in answers} for name in names}
     chosen = plain_name(options.mapping.get("label") or options.mapping.get("inverted_label") or "")
-    fields = [name for name in values if name in label_column.scheme_fields()]
+    fields = [name for name in values if name in label_column.telling_fields(options.scheme)]
     telling = [
         name
         for name, given in values.items()
