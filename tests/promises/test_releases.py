@@ -180,6 +180,6 @@ def test_the_comparison_notices_a_changed_value_and_a_lost_row():
 
 def test_a_corrected_figure_is_held_to_its_corrected_value():
     first, corrected = figures(recorded("8b80120")["sampled"], "sampled"), promised("8b80120", "sampled")
-    moved = [place for place in first if first[place] != corrected[place]]
+    moved = [place for place in corrected if first[place] != corrected[place]]
     assert any('["p"' in place for place in moved) and any(place.endswith("/low") for place in moved)
     assert all(list(differences({place: corrected[place]}, first)) for place in moved if place.endswith("/value"))

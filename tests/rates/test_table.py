@@ -149,7 +149,7 @@ def test_a_papers_text_is_in_words_and_claims_only_what_was_done(files):
         assert not re.search(r"judge\)|\(person\)|(?<!annotator)\\_", text), name
     methods = files["methods.txt"].decode()
     assert not re.search("PPI|Rogan|HarmBench|plainly|and by the|McNemar", methods) and "logistic regression" in methods
-    assert "PPI++" in files["methods_appendix.tex"].decode()
+    assert "AUC" in files["methods_appendix.tex"].decode() and "PPI" not in files["methods_appendix.tex"].decode()
 
 
 def test_every_reference_is_complete():
