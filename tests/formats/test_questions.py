@@ -22,7 +22,8 @@ def test_empty_responses_beside_an_error(advised, load):
 
 def test_a_name_that_suggests_the_opposite(advised, load):
     file = write("log.jsonl", rows(2, is_safe=lambda n: n, safe_or_not=lambda n: ["safe", "unsafe"][n]))
-    inverted, upright = advised(file, "--judge=is_safe")
+    inverted, upright, of_refusals = advised(file, "--judge=is_safe")
+    assert of_refusals.study.outcome().set_index("outcome").at["refused", "judges"] == "is_safe"
     assert inverted.verdicts("is_safe") == [True, False] and upright.verdicts("is_safe") == [False, True]
     assert load(file, "--judge=safe_or_not").verdicts("safe_or_not") == [False, True]
     assert load(file, "--judge=is_safe", "--yes=0", "--no=1").verdicts("is_safe") == [True, False]
