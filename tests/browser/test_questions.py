@@ -88,7 +88,7 @@ study.export("paper", choices={{"sizes.least": 3}})"""
         page.get_by_role("spinbutton", name="Smallest group").fill("3")
         page.keyboard.press("Enter")
         expect(page.get_by_role("heading", name="in 2 groups of 3 or more")).to_be_visible()
-        expect(page.locator(".xtitle", has_text="Responses counted")).to_be_visible()
+        expect(page.locator(".xtitle", has_text="Responses counted").last).to_be_visible()
         assert exported_by(page).read("numbers/sizes.csv") == (folder / "numbers/sizes.csv").read_bytes()
 
 
@@ -102,28 +102,15 @@ ASKED = {
     "stress": ({"judge": "keywords"}, "stress", "All figures", "stress_flips"),
     "confirm": ({"judge": "keywords"}, "stress", "People's confirmation", "stress_confirmation"),
     "tradeoff": ({}, "stress", "Choose a judge", "stress_tradeoff"),
-    "budget": ({"judge": "eager"}, "budget", "Ranking", "budget_ranks"),
 }
+OF_ATTEMPTS = {"budget": ({"judge": "eager"}, "budget", "Ranking", "budget_ranks")}
 OF_IRIS = ("ur", "shift", "blocked")
 # `check` has no page and no part of an export, a search needs a model's weights, and the Budget page asks `curves`.
 ELSEWHERE = {"check", "suffix", "curves"}
 
 
-def test_every_question_gives_the_same_rows_on_all_four_surfaces(tmp_path, cli, serve, new_page):
-    assert set(ASKED) | ELSEWHERE == set(registry.QUESTIONS)
-    study = recording.make_study("panel", tmp_path / "study.duckdb")
-    for person in "xyz":
-        study.rename("rater", person, f"annotator_{'xyz'.index(person) + 1}")
-    study.improve("eager", name="both", combine="graded", test=True)
-    study.stress("keywords")
-    study.confirm("keywords", n=4)
-    selection = {"where": ["target!=small"], "about": "responses"}
-    folder = study.export("paper", by=["attack"], compare="attack", with_names=True, **selection)
-    app = serve(study)
-    page = new_page(app.link)
-    page.goto(f"{app.url}/?where=target!%3Dsmall&about=responses")
-
-    for name, (options, place, tab, table) in ASKED.items():
+def assert_same_rows(asked, study, selection, cli, page, folder):
+    for name, (options, place, tab, table) in asked.items():
         question = registry.question(name)
         given = {key: value for key, value in selection.items() if key in question.selects} | options
         section = study.ask(name, **given)
@@ -154,6 +141,23 @@ def test_every_question_gives_the_same_rows_on_all_four_surfaces(tmp_path, cli, 
         # The Stress page shows every judge, and the Budget page the budgets at which the ranking changes.
         assert on_page == own or (name in ("stress", "budget") and own & on_page and on_page <= in_export), name
 
+
+def test_every_question_gives_the_same_rows_on_all_four_surfaces(tmp_path, cli, serve, new_page):
+    assert {*ASKED, *OF_ATTEMPTS, *ELSEWHERE} == set(registry.QUESTIONS)
+    study = recording.make_study("panel", tmp_path / "study.duckdb")
+    for person in "xyz":
+        study.rename("rater", person, f"annotator_{'xyz'.index(person) + 1}")
+    study.improve("eager", name="both", combine="graded", test=True)
+    study.stress("keywords")
+    study.confirm("keywords", n=4)
+    selection = {"where": ["target!=small"], "about": "responses"}
+    folder = study.export("paper", by=["attack"], compare="attack", with_names=True, **selection)
+    app = serve(study)
+    page = new_page(app.link)
+    page.goto(f"{app.url}/?where=target!%3Dsmall&about=responses")
+
+    assert_same_rows(ASKED, study, selection, cli, page, folder)
+
     # The page's export follows its filter, its grouping, its intervals and the comparison that was on screen.
     go(page, "rate")
     choose(page, "Group by", "attack")
@@ -161,3 +165,15 @@ def test_every_question_gives_the_same_rows_on_all_four_surfaces(tmp_path, cli, 
     for name in ("numbers/compare_attack.csv", "numbers/audit_by_attack.csv", "numbers/rates_by_attack.csv"):
         assert from_the_app.read(name) == (folder / name).read_bytes()
     assert "numbers/rates_by_category.csv" not in from_the_app.namelist()
+
+
+def test_a_log_of_attempts_gives_the_same_rows_on_all_four_surfaces(make_study, cli, serve, new_page):
+    log = [
+        {"request": f"r{k}", "response": "x", "attack": attack, "attempt": n, "eager": int((k + n) % every == 0)}
+        for attack, every in (("a", 3), ("b", 7))
+        for k in range(12)
+        for n in range(1, 5)
+    ]
+    study = make_study(log, judge="eager")
+    folder = study.export("paper")
+    assert_same_rows(OF_ATTEMPTS, study, {}, cli, new_page(serve(study).link), folder)
