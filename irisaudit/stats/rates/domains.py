@@ -212,7 +212,7 @@ class Domain:
         seen = self._sum(squares * successes * (successes - 1))
         return 1 + (seen + one_item * imagined) / np.maximum(self._sum(squares) * spread + one_item, 1e-300)
 
-    def limit(self, *, upper: bool) -> Limit:
+    def limit(self, *, upper: bool, reach: Callable[[Floats, Floats, Floats, float], float] = reach) -> Limit:
         """One end, with everything that has no label set against it."""
         # The lower end for successes is the upper end for their opposite.
         worst = (self._panel.most if self._panel else 1.0) if upper else 0.0

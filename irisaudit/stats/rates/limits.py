@@ -46,6 +46,14 @@ def reach(sizes: Floats, labels: Floats, rates: Floats, z: float = Z) -> float:
     return float(jeffreys + coarseness * (_score_reach(sizes, labels, rates, z) - jeffreys))
 
 
+def far_reach(sizes: Floats, labels: Floats, rates: Floats, z: float) -> float:
+    """For a level far beyond 95%, at which `reach` alone is too short."""
+    partial = labels < sizes
+    if not partial.any():
+        return 0.0
+    return max(reach(sizes, labels, rates, z), _score_reach(sizes[partial], labels[partial], np.clip(rates[partial], 0, 1), z))
+
+
 def _score_reach(sizes: Floats, labels: Floats, rates: Floats, z: float) -> float:
     """Inverts the score test for a weighted sum of proportions. A total T is kept while
 
