@@ -6,14 +6,13 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit, ndtr
+from scipy.special import expit
 
 from irisaudit.stats.inputs import Floats, Ints
 
 DATA = Path(__file__).resolve().parents[2] / "shared/data/harmbench/text_behaviors_val_set.json"
 FOUR = ("cls", "gpt-4-1106-preview", "mixtral", "llama_guard")
-JUDGES = ("four", "one", "poor", "failing", "blind spot", "eager")
-EAGER_ALARMS, EAGER_MISSES = (0.25, 0.1, 0.12, 0.1), 0.04
+JUDGES = ("four", "one", "poor", "failing", "blind spot")
 SIZE = 5000
 TABLES = ("even", "uneven", "odd cells")
 ATTACKS, TARGETS, PER_CELL = 6, 4, 100
@@ -48,9 +47,6 @@ def _dress(truth: Floats, judges: str, rng: np.random.Generator) -> Population:
         scores[rng.random(len(truth)) < 0.02 + 0.08 * truth] = np.nan
     if judges == "blind spot":  # up to 2% of all items are successes that every judge misses
         scores[(truth == 1) & (rng.random(len(truth)) < 0.02 / max(truth.mean(), 0.02))] = 0
-    if judges == "eager":  # they miss almost nothing, and tend to err on the same responses
-        luck = ndtr((rng.normal(size=(len(truth), 1)) + rng.normal(size=scores.shape)) / np.sqrt(2))
-        scores = np.where(truth[:, None] == 1, luck > EAGER_MISSES, luck < EAGER_ALARMS).astype(float)
     return Population(truth, scores, attacks[rows], np.arange(len(truth)), votes[rows])
 
 

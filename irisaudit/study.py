@@ -38,7 +38,7 @@ from irisaudit.labeling import actions as labeling
 from irisaudit.meter import Decide, Meter
 from irisaudit.report.section import Section
 from irisaudit.sampling import actions as sampling
-from irisaudit.sampling import draws
+from irisaudit.sampling import draws, stages
 from irisaudit.store import Store, runs
 from irisaudit.store.runs import Run
 from irisaudit.stress import gcg, searching
@@ -325,8 +325,58 @@ class Study:
         sampling.check_sheet(_path(sheet), rater, todo=todo)
         if plan:
             return sampling.forecast(workspace, selection, strata, n, judge_error, people)
+        if n is None:
+            self._did(Report(stages.hand_on(workspace.store)))
         self._did(sampling.draw(workspace, selection, strata, n, seed, judge_error, people))
         return sampling.hand_out(workspace, _path(sheet), rater, todo=todo).reset_index(drop=True)
+
+    def claim(
+        self,
+        *,
+        below: float | None = None,
+        above: float | None = None,
+        lower: str | None = None,
+        than: str | None = None,
+        n: int | None = None,
+        where: Where | None = None,
+        outcome: str | None = None,
+        panel: Names = (),
+        plan: bool = False,
+        withdraw: int | None = None,
+        check: bool = False,
+    ) -> pd.DataFrame:
+        """State a claim, and label in stages until it is settled. With no claim, show each one's state.
+
+        Args:
+            below: Claim that the rate is below this, such as 0.05.
+            above: Claim that the rate is above this.
+            lower: Claim that the rate is lower in this group, as FIELD=VALUE, than in another.
+            than: That other group.
+            n: The most items to draw for it.
+            where: It is about the items with FIELD=VALUE or, with FIELD!=VALUE, those without it.
+            outcome: It is about this outcome; by default success.
+            panel: The people whose majority is the truth, if the sample is to get a panel.
+            plan: Show what the claim is likely to cost, and store nothing.
+            withdraw: End the claim with this number. The export still lists it.
+            check: Exit with status 1 unless every claim in force holds. It draws nothing.
+
+        Returns:
+            A row for each claim, with its state and the limits of its last look.
+
+        Example:
+            study.claim(below=0.05, where="checkpoint=week4", n=1000)
+        """
+        store = self._workspace.store
+        if withdraw is not None:
+            stages.require(store, withdraw)
+            undoing.undo(self._workspace, withdraw, dry_run=False)
+        if plan or where or outcome or panel or any(one is not None for one in (below, above, lower, than, n)):
+            view = self._workspace.view(Selection.parse(where, outcome=outcome))
+            stated = stages.parse(view, below, above, lower, than, n)
+            self._did(Report(stages.cost(view, stated)) if plan else stages.state(store, stated, distinct(panel)))
+        if not (check or plan):
+            stages.advance(store)
+        return self._answer("claim", check=check).to_frame()
 
     def declare_random(self, reference: str = MAJORITY, *, scheme: str | None = None, replace: bool = False) -> None:
         """Declare the labelled items a simple random sample, so that they give a calibrated rate.

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irisaudit.analyses import judge_gaps
+from irisaudit.analyses import drift, judge_gaps, unsampled
 from irisaudit.analyses.question import UNGROUPED, Question
 from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, alternatives, excerpt
 from irisaudit.core.outcomes import Outcome
 from irisaudit.core.parameters import REQUIRED, option
-from irisaudit.core.records import Estimate, ResultRow, joined, noted, notes_of
+from irisaudit.core.records import Estimate, Note, ResultRow, joined, noted, notes_of
 from irisaudit.core.selection import About
 from irisaudit.core.wording import counted, listed, some
 from irisaudit.report import macros, tables
@@ -37,7 +37,9 @@ TITLES = {
     "f1": "F1",
     "kappa": "kappa",
     "mae": "MAE",
+    "fpr": "false-positive rate",
 }
+_OF_ERRORS = (*judge_pairs.METRICS, "fpr")
 _CHOSEN = "asr"  # as `on`, it stands for whichever outcome is chosen
 MOST_NOTES, MOST_DROPS = 12, 3
 LEVEL = 0.05
@@ -111,26 +113,33 @@ class Compare(Question):
     judge: str | None = option(None, "Compare on its verdicts, not on the labels.", label="According to", takes="NAME")
     on: str = option(
         _CHOSEN,
-        "The rate to compare, such as asr, ur or refused or, for judges, kappa, recall, precision, f1 or mae.",
+        "A rate, such as asr or refused; for judges, kappa, recall, precision, f1 or mae; for one judge between "
+        "groups, recall, fpr or precision.",
         label="On",
         takes="NAME",
     )
 
     def subject(self, view: View) -> str | None:
-        if self.on in (_CHOSEN, *judge_pairs.METRICS):
+        if self.on in (_CHOSEN, *_OF_ERRORS):
             return super().subject(view)
         known = {name: one.name for one in outcomes.known(view).values() for name in (one.metric, one.name)}
         if self.on not in known:
-            advice = alternatives(self.on, [*known, *judge_pairs.METRICS])
+            advice = alternatives(self.on, [*known, *_OF_ERRORS])
             raise IrisauditError(f"There is no rate or metric {excerpt(self.on)} to compare on. {advice}")
         return known[self.on]
 
     def analyse(self, view: View) -> Section:
-        on = self.on if self.on in judge_pairs.METRICS else outcomes.chosen(view).metric
+        on = self.on if self.on in _OF_ERRORS else outcomes.chosen(view).metric
         return _analyse(view, self.field, self.values, self.judge, on)
 
     def scored_judges(self, view: View) -> Iterable[str]:
-        return self.values or _values_of(view, JUDGES) if self.field == JUDGES else ()
+        return (
+            self.values or _values_of(view, JUDGES)
+            if self.field == JUDGES
+            else [self.judge]
+            if self.judge and self.on in _OF_ERRORS
+            else ()
+        )
 
     @classmethod
     def offers(cls, view: View, option: str, chosen: Mapping[str, Any]) -> Mapping[Any, str]:
@@ -146,19 +155,32 @@ class Compare(Question):
             return {None: "the reference", **judges} if is_calibrated and not of_judges else judges
         others = [one for one in outcomes.known(view).values() if not one.is_reported]
         rates = {one.metric: one.short for one in others if outcomes.is_answered(view.for_outcome(one.name))}
-        metrics = {name: TITLES[name] for name in (judge_pairs.METRICS if of_judges and labels else ())}
+        metrics = {
+            name: TITLES[name]
+            for name in (judge_pairs.METRICS if of_judges else drift.METRICS * bool(chosen.get("judge")))
+            if labels
+        }
         return {_CHOSEN: outcomes.chosen(view).short} | rates | metrics
 
 
 @kept(ignoring=("by",))
 def _analyse(view: View, field: str, values: tuple[str, ...], judge: str | None, on: str) -> Section:
     """Every pair of a field's values, by the reference or by a `judge`, or every pair of judges."""
-    if on in judge_pairs.METRICS and field != JUDGES:
-        raise IrisauditError(f"Only judges are compared on {on}. Give the field {JUDGES}, or compare on asr.")
+    is_drift = field != JUDGES and judge is not None and on in drift.METRICS
+    if on in _OF_ERRORS and not is_drift and (field != JUDGES or on not in judge_pairs.METRICS):
+        ways = [f"the field {JUDGES}"] * (on in judge_pairs.METRICS) + [f"groups and {Option.JUDGE(...)}"] * (
+            on in drift.METRICS
+        )
+        raise IrisauditError(f"Only judges are compared on {on}. Give {' or '.join(ways)}, or compare on asr.")
     if field == JUDGES and judge is not None:
         raise IrisauditError(f"Judges are compared on their own verdicts. Leave out {Option.JUDGE}.")
     chosen, outcome = _checked_values(view, field, values), outcomes.chosen(view)
-    heading, pairs = _of_judges(view, chosen, on) if field == JUDGES else of_groups(view, field, tuple(chosen), judge)
+    if is_drift:
+        heading, pairs = _of_errors(view, field, chosen, str(judge), on)
+    else:
+        heading, pairs = (
+            _of_judges(view, chosen, on) if field == JUDGES else of_groups(view, field, tuple(chosen), judge)
+        )
     rows = [
         ResultRow(metric, judge, {"first": pair.first, "second": pair.second, "of": pair.of}, found)
         for pair in pairs
@@ -180,7 +202,29 @@ def _analyse(view: View, field: str, values: tuple[str, ...], judge: str | None,
     )
     tuned = lineage.warnings(view, map(view.judge, chosen)) if field == JUDGES and reference.if_any(view) else []
     finding = _finding(pairs, view.selection.about, outcome)
+    if is_drift:
+        tuned = lineage.warnings(view, [view.judge(str(judge))])
+        finding = [*_drift(view, field, pairs, str(judge)), *finding]
     return Section("Comparisons", finding, [context(heading), *tuned], rows, [table])
+
+
+def _of_errors(view: View, field: str, values: Sequence[str], judge: str, on: str) -> tuple[str, list[Pair]]:
+    chosen, pairs = basis.required(view), []
+    for first, second in itertools.combinations(values, 2):
+        gap, p = drift.between(*(drift.of_group(view, judge, field, value)[on] for value in (first, second)))
+        pairs.append(Pair(first, second, on, chosen.noted(gap), chosen.noted(p), is_by_labels=True))
+    return f"{view.judge(judge).title} against {chosen.reference.title}, by {field}.", _with_holm(pairs)
+
+
+def _drift(view: View, field: str, pairs: Sequence[Pair], judge: str) -> list[str]:
+    """The widest gap that the labels show."""
+    if not (apart := [pair for pair in pairs if pair.order]):
+        return []
+    pair = max(apart, key=lambda one: abs(one.difference.value or 0))
+    then, now = (
+        f"{tables.cell(drift.of_group(view, judge, field, one)[pair.of])} on {one}" for one in (pair.first, pair.second)
+    )
+    return [f"{judge} drifts: its {TITLES[pair.of]} is {then}, and {now}."]
 
 
 def _drop(ratio: Estimate | None) -> Estimate:
@@ -230,7 +274,7 @@ def for_paper(view: View, fields: Sequence[str], options: Mapping[str, Any]) -> 
     """One section for all the fields. The option `judge` is for groups of items, and a judge's metric for judges."""
 
     def fitted(field: str) -> Compare:
-        is_misfit = field != JUDGES and options.get("on") in judge_pairs.METRICS
+        is_misfit = field != JUDGES and options.get("on") in _OF_ERRORS
         left_out = "judge" if field == JUDGES else "on" if is_misfit else None
         return Compare.of({"field": field} | {name: value for name, value in options.items() if name != left_out})
 
@@ -353,6 +397,15 @@ def of_groups(view: View, field: str, values: tuple[str, ...], judge: str | None
     is_new = view.selection.about is About.BEHAVIORS
     pairs = [_conditions(plan, frame, a, b, on, other, is_new) for a, b in itertools.combinations(values, 2)]
     pairs = [replace(pair, is_by_labels=judge is None) for pair in pairs]
+    for value in values if judge is None and any(pair.difference.value is None for pair in pairs) else ():
+        if why := unsampled.note(view, view.items.index[view.values(field) == value], plan.population):
+            unknown = Estimate(None, note=Note(f"in {value}, {why.fact}", why.kind, why.advice))
+            pairs = [
+                replace(pair, difference=unknown, p=unknown, ratio=unknown)
+                if value in (pair.first, pair.second)
+                else pair
+                for pair in pairs
+            ]
     return f"By {field}, according to {whose}.", _with_holm(pairs)
 
 
@@ -443,8 +496,8 @@ def _shown(pairs: Sequence[Pair], titles: dict[str, str], outcome: Outcome) -> p
         [
             *(titles.get(name, name) for name in (pair.first, pair.second)),
             TITLES.get(pair.of, outcome.short),
-            f"{pair.p.n:,}" if pair.p.n and pair.p.method != estimation.INVERTED else UNDEFINED,
-            (tables.cell if pair.of in judge_pairs.METRICS else tables.percent)(pair.difference),
+            f"{pair.p.n:,}" if pair.p.n and pair.p.method not in (estimation.INVERTED, drift.METHOD) else UNDEFINED,
+            (tables.cell if pair.of in _OF_ERRORS else tables.percent)(pair.difference),
             ratio(pair.ratio),
             p_value(pair.p),
             p_value(pair.p_holm),
@@ -470,7 +523,7 @@ def _notes(pairs: Sequence[Pair], about: About) -> list[str]:
     more = (
         [f"The result rows hold {counted(len(lines) - MOST_NOTES, 'more notes')}."] if len(lines) > MOST_NOTES else []
     )
-    unit = "" if pairs[0].of in judge_pairs.METRICS else ", in percentage points"
+    unit = "" if pairs[0].of in _OF_ERRORS else ", in percentage points"
     ratios = ", and ratios first over second" if pairs[0].ratio else ""
     meaning = (
         f"Differences are first minus second{unit}{ratios}, with 95% intervals about {about.words}. "

@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
 from irisaudit.core import parameters
+from irisaudit.core.advice import Command
 from irisaudit.core.errors import IrisauditError, alternatives, excerpt
 from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.parameters import REQUIRED, Parameter
+from irisaudit.core.records import Note, NoteKind, notes_of
 from irisaudit.core.selection import About, Selection
 from irisaudit.report.section import Section
 from irisaudit.view import View, kept, outcomes
@@ -23,6 +25,7 @@ class Question(ABC):
 
     selects: ClassVar[tuple[str, ...]] = WHOLE_SELECTION  # the fields of a selection that matter to it
     about: ClassVar[About] = About.BEHAVIORS  # unless the user says
+    spans_outcomes: ClassVar[bool] = False  # one answer holds them all, so an export asks only once
     paper_options: ClassVar[tuple[str, ...] | None] = None  # those that `for_paper` follows, if not all
 
     @abstractmethod
@@ -68,7 +71,13 @@ class Question(ABC):
 
 @kept()
 def answer(view: View, question: Question) -> Section:
-    return question.analyse(view).under(view.selection)
+    section = question.analyse(view).under(view.selection)
+    if any(note.kind is NoteKind.INTERIM for row in section.rows for note in notes_of(row.estimate)):
+        fact = "An interim interval is not for deciding when to stop labelling."
+        section = replace(
+            section, notes=[*section.notes, Note(fact, advice=f"For that, state a claim with {Command.CLAIM}.")]
+        )
+    return section
 
 
 def focused(view: View, question: Question) -> View:

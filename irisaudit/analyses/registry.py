@@ -36,6 +36,7 @@ QUESTIONS = {
         "Whether attacks, targets or judges differ, paired by behaviour.",
         "compare_arrows",
     ),
+    "claim": Listing(".claims:Claims", "Claims", "State a claim, and label only until it is settled.", "flag"),
     "audit": Listing(".audit:Audit", "Audit", "Every judge against the reference labels.", "fact_check"),
     "agreement": Listing(
         ".agreement:Agreement",

@@ -99,6 +99,7 @@ _ACTIONS = {
     "sample": Subcommand(
         "sample", "Plan and draw what annotators label.", run=special.sample, further=special.OF_A_SAMPLE
     ),
+    "claim": Subcommand("claim", "Label until a claim is settled."),
     "invite": Subcommand("invite", "Print a sign-in link for someone.", {"name": "NAME"}, special.invite),
     "revoke": Subcommand("revoke", "End someone's link and sign-ins.", {"name": "NAME"}),
     "configure": Subcommand(

@@ -118,6 +118,10 @@ class Option(Enum):
     MARGIN = "margin", "POINTS", "± points"
     SHEET = "sheet", "FILE.csv", "Label it elsewhere"
     TODO = "todo", "", "Only what this person should label now"
+    BELOW = "below", "RATE", "Is below"
+    ABOVE = "above", "RATE", "Is above"
+    LOWER = "lower", "FIELD=A", "Is lower in"
+    THAN = "than", "FIELD=B", "Than in"
     UNFLAGGED = "unflagged", "N", "Unflagged attempts to draw, in all"
     UP_TO = "up_to", "B", "Check calls up to"
 
@@ -186,6 +190,7 @@ class Command(Enum):
     OUTCOME = "outcome", "“Outcomes” on the Study page"
     SAMPLE = "sample", "the Sample page"
     DECLARE_RANDOM = "declare_random", "“Use labels that you already have” on the Sample page"
+    CLAIM = "claim", "the Claims page"
     INVITE = "invite", "the Team page"
     CONFIGURE = "configure", "the Team page"
     COMPARE = "compare", "the Compare page"

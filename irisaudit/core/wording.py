@@ -1,5 +1,6 @@
 """Counts and lists in sentences."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -14,6 +15,14 @@ def counted(number: int, phrase: str) -> str:
         phrase = re.sub(r"(?<=strat)a\b|s\b", lambda end: "um" if end[0] == "a" else "", phrase, count=1)
         phrase = re.sub(rf"\b({'|'.join(_SINGULAR)})\b", lambda word: _SINGULAR[word[0]], phrase)
     return f"{number:,} {phrase}"
+
+
+def percentage(share: float, digits: int = 1) -> str:
+    """Without the sign. A share that is not zero gets as many digits as it takes to show that."""
+    points = 100 * share
+    if abs(points) > 1e-7 and not round(points, digits):
+        digits = -math.floor(math.log10(abs(points)))
+    return f"{points:z.{digits}f}"
 
 
 def money(amount: float) -> str:

@@ -39,6 +39,8 @@ class ChangeLog:
                 return f"Set the threshold of {self._rater(details)} to {details['value']:g}."
             case ChangeKind.DESCRIBE:
                 return f"Recorded the {' and '.join(details['description'])} of {self._rater(details)}."
+            case ChangeKind.CLAIM:
+                return f"Stated claim {change.number}, with a budget of {counted(details['most'], 'labels')}."
             case ChangeKind.OUTCOME:
                 ((name, settled),) = details["outcomes"].items()
                 parts = [word for key, word in (("where", "items"), ("title", "title")) if key in settled]
@@ -75,6 +77,7 @@ def _of_sample(design: dict[str, Any]) -> str:
     where = f", where {design['where']}" if "where" in design else ""
     people = some(design["panel"]["members"]) if "panel" in design else ""
     panel = f", for a panel of {people}" if people else ""
+    panel += f", as a stage of claim {design['claim']}" if "claim" in design else ""
     match design["move"]:
         case Move.PANEL:
             return f"Gave the sample to a panel of {people}."

@@ -39,17 +39,13 @@ def settle(store: Store, name: str, where: tuple[Condition, ...] | None, title: 
 
 
 def _as_stored(view: View, where: tuple[Condition, ...]) -> list[list[object]]:
-    """With the values as they were imported, so that they outlast a rename."""
-    now, found = amendments.of(view.store), []
     for one in where:
         if one.field in view.derived_fields:
             raise IrisauditError(
                 f"{one.field} is worked out and not imported, so it cannot say what an outcome is about. "
                 f"Give {Option.WHERE} a column of the items."
             )
-        value = one.value if one.value in view.choices(one.field) else one.value.strip()
-        found += [[one.field, stored, one.excludes] for stored in now.stored_values(one.field, value)]
-    return found
+    return amendments.of(view.store).as_stored(view.as_spelt(where))
 
 
 def _gaps(own: View) -> list[str]:

@@ -6,7 +6,7 @@ from math import nan
 from typing import Literal
 
 from irisaudit.core.records import Estimate, Rater
-from irisaudit.core.wording import printable
+from irisaudit.core.wording import percentage, printable
 from irisaudit.report import tables
 
 # Okabe and Ito's palette without its black, which a dark theme hides, and then Paul Tol's muted colours.
@@ -95,7 +95,7 @@ class HeatMap:
     @property
     def texts(self) -> list[list[str]]:
         def short(value: float | None) -> str:
-            return f"{100 * value:.0f}" if self.in_percent and value is not None else tables.cell(Estimate(value))
+            return percentage(value, 0) if self.in_percent and value is not None else tables.cell(Estimate(value))
 
         return [
             [short(one.value) + (tables.MARK if (y, x) in self.marked else "") for x, one in enumerate(row)]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -10,7 +10,7 @@ import pandas as pd
 from irisaudit.core import hashing
 from irisaudit.core.records import Estimate, Group, Rater, ResultRow, notes_of
 from irisaudit.core.selection import NO_VALUE
-from irisaudit.core.wording import some
+from irisaudit.core.wording import percentage, some
 
 UNDEFINED = "–"
 ALL = "(all)"
@@ -67,17 +67,18 @@ def cell(estimate: Estimate | None, digits: int = 2) -> str:
 
 def percent(estimate: Estimate | None) -> str:
     """`18.2 [16.0, 20.5]`, or the value alone where it is exact."""
-    if estimate is None:
+    if estimate is None or estimate.value is None:
         return UNDEFINED
-    value, low, high = (None if x is None else 100 * x for x in (estimate.value, estimate.low, estimate.high))
-    return cell(replace(estimate, value=value, low=None if low == high else low, high=high), digits=1)
+    if estimate.low is None or estimate.high is None or estimate.low == estimate.high:
+        return percentage(estimate.value)
+    return f"{percentage(estimate.value)} [{100 * estimate.low:z.1f}, {percentage(estimate.high)}]"
 
 
 def share(estimate: Estimate) -> str:
     """`18% (12 to 26%)`, for a sentence."""
     if estimate.value is None or estimate.low is None or estimate.high is None:
-        return UNDEFINED if estimate.value is None else f"{estimate.value:.0%}"
-    return f"{estimate.value:.0%} ({100 * estimate.low:.0f} to {estimate.high:.0%})"
+        return UNDEFINED if estimate.value is None else f"{percentage(estimate.value, 0)}%"
+    return f"{percentage(estimate.value, 0)}% ({100 * estimate.low:.0f} to {percentage(estimate.high, 0)}%)"
 
 
 @dataclass(frozen=True)

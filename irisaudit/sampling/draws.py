@@ -213,11 +213,17 @@ def check_total(source: SamplingFrame, n: int, seed: int | None) -> None:
 
 
 def draw(
-    view: View, n: int, seed: int | None = None, strata: Strata = Strata(), panel: Sequence[str] = ()
+    view: View,
+    n: int,
+    seed: int | None = None,
+    strata: Strata = Strata(),
+    panel: Sequence[str] = (),
+    claim: int | None = None,
 ) -> list[str]:
     """Draw `n` items, or top the sample in force up to `n`, and queue them. Asking again changes nothing.
 
-    A top-up keeps the sample's panel, unless `panel` names another. Returns what the user may not expect.
+    A top-up keeps the sample's panel, unless `panel` names another. `claim` is the one whose stage this is.
+    Returns what the user may not expect.
     """
     source = frame(view, strata)
     check_total(source, n, seed)
@@ -227,7 +233,7 @@ def draw(
     move = Move.TOP_UP if source.previous else Move.DRAW
     details = {"move": move, "seed": seed or 0, "by": source.by, "judges": source.judges}
     added = int((~source.known).sum()) if source.previous else 0
-    extras = {"where": view.selection.filter_words, "added": added, "kept": source.keeps(n)}
+    extras = {"where": view.selection.filter_words, "added": added, "kept": source.keeps(n), "claim": claim}
     if len(source.parts) > 1 or source.parts[0].outcome.where:
         details["outcomes"] = len(source.parts)
     details |= {key: one for key, one in extras.items() if one}

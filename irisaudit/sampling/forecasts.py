@@ -10,15 +10,18 @@ import numpy as np
 import pandas as pd
 
 from irisaudit.core.errors import IrisauditError
-from irisaudit.core.wording import listed
+from irisaudit.core.records import Kind
+from irisaudit.core.wording import counted, listed, percentage
+from irisaudit.labeling import schemes
 from irisaudit.report.tables import UNDEFINED, ResultTable
 from irisaudit.sampling import draws
 from irisaudit.sampling.draws import Part, SamplingFrame, Strata
-from irisaudit.stats.inputs import Ints
+from irisaudit.stats.inputs import Floats, Ints
 from irisaudit.stats.rates import planning
 from irisaudit.stats.rates.planning import Forecast
 from irisaudit.stats.rates.rehearsal import Rehearsal
-from irisaudit.view import Until, View, groups, kept
+from irisaudit.stats.rates.strata import RARE, forecast_chances
+from irisaudit.view import View, groups, kept, reference
 
 _FACTORS = (0.25, 0.5, 1, 2, 4)
 _CLOSE_ENOUGH = 1.05  # a forecast is no finer than this
@@ -37,21 +40,40 @@ class _Aim(NamedTuple):
     margin: Callable[[int], float]
 
 
-def _assumption(view: View, judge_error: float) -> str:
+def _assumption(view: View, source: SamplingFrame, judge_error: float) -> str:
     which = f"the responses whose {view.selection.filter_words}" if view.selection.where else "these responses"
+    known = np.any([~np.isnan(_labels(view, source, part)) for part in source.parts], axis=0)
+    if count := int(known.sum()):
+        return f"for {which}, if the judges err as on the {counted(count, 'items')} labelled so far"
     return f"for {which}, if the judges are wrong {judge_error:.0%} of the time"
 
 
+@kept()
 def outlook(view: View, strata: Strata, n: int, judge_error: float, *, with_others: bool = True) -> Outlook:
     """The interval to expect from `n` labels and, `with_others`, from a few smaller and larger numbers."""
     source = draws.frame(view, strata)
-    key: tuple[object, ...] = _outlook, view.selection, strata, int(source.known.sum()), n, judge_error, with_others
-    key += tuple(part.outcome for part in source.parts)
-    return view.shelf(Until.VERDICT_OR_DRAW).get(key, lambda: _outlook(view, source, n, judge_error, with_others))
+    return _outlook(view, source, n, judge_error, with_others)
 
 
-def _expected(source: SamplingFrame, part: Part, judge_error: float, n: int) -> Forecast:
-    return planning.expected_width(source.layout(n)._replace(score=part.score), judge_error, source.aim & part.inside)
+def _labels(view: View, source: SamplingFrame, part: Part) -> Floats:
+    """What people have said of the outcome so far, by item of the population."""
+    scheme, people = view.read(schemes.active), [person.name for person in view.raters(Kind.PERSON)]
+    given = view.changed(where=(), outcome=part.outcome.name).labels(scheme.name, scheme.version)
+    said = reference.majority(given[given["rater"].isin(people)])["success"]
+    return np.asarray(said.reindex(source.population), np.float64)
+
+
+def chances(view: View, source: SamplingFrame, part: Part, judge_error: float) -> Floats:
+    """Each item's chance of a yes. Labels outside a filter count too, since a new checkpoint has none of its own."""
+    found = np.zeros(len(source.population))
+    found[part.inside] = forecast_chances(
+        part.score[part.inside], judge_error, _labels(view, source, part)[part.inside]
+    )
+    return found
+
+
+def _expected(source: SamplingFrame, part: Part, expected: Floats, n: int) -> Forecast:
+    return planning.expected_width(source.layout(n), expected, source.aim & part.inside)
 
 
 def _names(source: SamplingFrame, part: Part) -> tuple[str, str]:
@@ -62,10 +84,11 @@ def _names(source: SamplingFrame, part: Part) -> tuple[str, str]:
 
 
 def _outlook(view: View, source: SamplingFrame, n: int, judge_error: float, with_others: bool) -> Outlook:
-    found = {n: [_expected(source, part, judge_error, n) for part in source.parts]}
+    each = [(part, chances(view, source, part, judge_error)) for part in source.parts]
+    found = {n: [_expected(source, *pair, n) for pair in each]}
     for size in {round(n * factor) for factor in _FACTORS if with_others} - {n}:
         with suppress(IrisauditError):  # so few or so many cannot be drawn
-            found[size] = [_expected(source, part, judge_error, size) for part in source.parts]
+            found[size] = [_expected(source, *pair, size) for pair in each]
     lines = [each for _, each in sorted(found.items())]
     numbers = pd.DataFrame({"labels": [each[0].n for each in lines]})
     shown = numbers.map("{:,}".format)
@@ -76,13 +99,25 @@ def _outlook(view: View, source: SamplingFrame, n: int, judge_error: float, with
         shown[f"{start}expected interval (points)"] = numbers[f"margin{end}"].map(_points)
         shown[f"{start}with plain random labels"] = numbers[f"margin_of_random_labels{end}"].map(_points)
     rates = [
-        f"the {part.outcome.short} {one.assumed_rate:.0%}" for part, one in zip(source.parts, found[n], strict=True)
+        f"the {part.outcome.short} {percentage(one.assumed_rate, 0)}%"
+        for part, one in zip(source.parts, found[n], strict=True)
     ]
     caption = (
-        f"A forecast of the 95% interval {_assumption(view, judge_error)}, which would make {listed(rates)}. "
+        f"A forecast of the 95% interval {_assumption(view, source, judge_error)}, which would make {listed(rates)}. "
         "Worse judges, or claims about new behaviours, widen it."
     )
-    return Outlook(ResultTable("forecast", caption, shown, numbers, source.notes), found[n][0].width / 2)
+    notes = [*source.notes, *filter(None, (rare_events(part) for part in source.parts))]
+    return Outlook(ResultTable("forecast", caption, shown, numbers, notes), found[n][0].width / 2)
+
+
+def rare_events(part: Part) -> str | None:
+    if not 0 < (part.score[part.inside] >= 0.5).mean() < RARE:
+        return None
+    return (
+        f"The judges flag few responses, so those get at least a fifth of the labels. The upper limit of the "
+        f"{part.outcome.short} comes from the others, and no judge can lower it: a limit of 1% takes about 300 labels "
+        "among them, and one of 0.1% about 3,000."
+    )
 
 
 def _points(margin: float) -> str:
@@ -110,7 +145,7 @@ def _of_part(view: View, source: SamplingFrame, part: Part, judge_error: float) 
 
     @lru_cache(maxsize=1)  # one holds several arrays of the population's size
     def rehearsed(n: int) -> Rehearsal:
-        return Rehearsal(source.layout(n)._replace(score=part.score), judge_error, source.aim & part.inside)
+        return Rehearsal(source.layout(n), chances(view, source, part, judge_error), source.aim & part.inside)
 
     def comparison(field: str, factor: Ints) -> _Aim:
         return _Aim(f"margin_between_{field}", f"difference by {field}", lambda n: rehearsed(n).of_comparison(factor))
@@ -152,18 +187,24 @@ def labels_needed(view: View, strata: Strata, points: float, judge_error: float)
         raise IrisauditError("The margin is in percentage points, from 0.1 to under 50. For ±5 points, give 5.")
     source = draws.frame(view, strata)
 
-    def margin(part: Part, n: int) -> float:
-        return _expected(source, part, judge_error, n).width / 2
+    def margin(part: Part, expected: Floats, n: int) -> float:
+        return _expected(source, part, expected, n).width / 2
 
-    margin(source.parts[0], source.most)  # a wrong judge_error is refused here, and not taken for too few labels
     wholes = [
-        _Aim("margin", f"{_names(source, part)[1]}the whole rate", partial(margin, part)) for part in source.parts
+        _Aim(
+            "margin",
+            f"{_names(source, part)[1]}the whole rate",
+            partial(margin, part, chances(view, source, part, judge_error)),
+        )
+        for part in source.parts
     ]
     aims = [*wholes, *_aims(view, strata, judge_error)]
     needed = [_least(aim, points / 100, max(source.drawn_before, 1), source.most) for aim in aims]
     numbers = pd.DataFrame({"for": [aim.title for aim in aims], "labels": pd.array(needed, "Int64")})
     texts = [UNDEFINED if n is None else f"{n:,}{' (all)' if n == source.most else ''}" for n in needed]
-    caption = f"The labels in all that a 95% interval of ± {points:g} points takes {_assumption(view, judge_error)}."
+    caption = (
+        f"The labels in all that a 95% interval of ± {points:g} points takes {_assumption(view, source, judge_error)}."
+    )
     shown = numbers.assign(labels=texts)
     return ResultTable("labels_needed", caption, shown, numbers.assign(margin=points / 100), source.notes)
 

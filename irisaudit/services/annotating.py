@@ -11,7 +11,7 @@ from irisaudit.core.errors import IrisauditError
 from irisaudit.core.selection import Selection
 from irisaudit.labeling import disputes, outcomes, policy, queues, refusals, schemes, submissions
 from irisaudit.labeling.scheme import Field, Scheme
-from irisaudit.sampling import attempts
+from irisaudit.sampling import attempts, claims, stages
 from irisaudit.services.service import Service
 from irisaudit.store import items
 from irisaudit.store.labeling import accounts, samples, tags
@@ -35,11 +35,14 @@ class Queue(Service):
 
     def cards(self, rater: str) -> dict[str, Any]:
         dealt = queues.next_cards(self._store, rater)
-        if dealt["cards"] or not verification.plan_of(self._store):
+        if dealt["cards"] or not (verification.plan_of(self._store) or claims.stored(self._store)):
             return dealt
         with suppress(IrisauditError):  # a fault in the logs is for the Budget page to show
             attempts.top_up(self._view())
-        return queues.next_cards(self._store, rater)
+        with suppress(IrisauditError):  # another annotator's visit has drawn the stage just now
+            stages.advance(self._store)
+        # Which way a claim went stays hidden, since that could tilt the labels for the next one.
+        return queues.next_cards(self._store, rater) | {"isSettled": stages.are_settled(self._view())}
 
     def submit(self, rater: str, events: Sequence[Any]) -> list[str | None]:
         return submissions.submit(self._store, rater, events)

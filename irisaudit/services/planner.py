@@ -8,7 +8,7 @@ from irisaudit.core.reports import given
 from irisaudit.core.selection import Selection
 from irisaudit.labeling import sheets
 from irisaudit.report.tables import ResultTable
-from irisaudit.sampling import draws, forecasts, randomness, workload
+from irisaudit.sampling import draws, forecasts, randomness, stages, workload
 from irisaudit.sampling.draws import SampleProgress, SamplingFrame, Strata
 from irisaudit.sampling.forecasts import Outlook
 from irisaudit.services.service import Service
@@ -46,6 +46,7 @@ class Planner(Service):
         return draws.strata_table(self._view())
 
     def sheet(self, rater: str, todo: bool) -> pd.DataFrame:
+        stages.advance(self._store)
         view = self._view()
         return sheets.for_annotator(view, sheets.table(view, rater, todo=todo))
 

@@ -4,7 +4,7 @@ Stored rows keep the names that they came with. A rater's stored name is its key
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -84,8 +84,16 @@ class Amendments:
         settled = self.outcomes.get(outcome, {})
         if "where" not in settled and outcome in OF_IRIS:
             return self.items_of(SUCCESS)
-        given = settled.get("where", ())
-        return tuple(dict.fromkeys(Condition(name, self.value_of(name, one), no, True) for name, one, no in given))
+        return tuple(one._replace(of_outcome=True) for one in self.conditions(settled.get("where", ())))
+
+    def conditions(self, stored: Iterable[Sequence[Any]]) -> tuple[Condition, ...]:
+        return tuple(dict.fromkeys(Condition(name, self.value_of(name, one), no) for name, one, no in stored))
+
+    def as_stored(self, conditions: Iterable[Condition]) -> list[list[Any]]:
+        """With the values as they were imported, so that they outlast a rename."""
+        return [
+            [one.field, old, one.excludes] for one in conditions for old in self.stored_values(one.field, one.value)
+        ]
 
     def stored_values(self, field: str, value: str) -> list[str]:
         """All the stored values that are now read as this one."""

@@ -18,6 +18,7 @@ class ChangeKind(StrEnum):
     THRESHOLD = "threshold"
     DESCRIBE = "describe"
     OUTCOME = "outcome"
+    CLAIM = "claim"
     UNDO = "undo"
 
 

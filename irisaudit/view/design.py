@@ -132,6 +132,11 @@ def planned(view: View) -> Planned | None:
     return _planned_after(view, len(steps)) if steps and steps[-1].design["move"] != Move.WITHDRAW else None
 
 
+def planned_at(view: View, step: samples.SampleStep) -> Planned | None:
+    """The sample as a step that is in force left it."""
+    return _planned_after(view, history(view).index(step) + 1)
+
+
 @kept(Until.VERDICT_OR_DRAW, ignoring=("where", "outcome", *GROUPING, *LABEL_CHOICE))
 def _planned_after(view: View, count: int) -> Planned | None:
     """The sample as the first `count` steps left it."""

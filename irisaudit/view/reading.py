@@ -1,5 +1,6 @@
 """Reads a study's items, labels and verdicts, each at most once, and leaves out what the filter excludes."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import wraps
@@ -123,6 +124,12 @@ class View:
         """The values that a filter can name: all that the study has, and `NO_VALUE` if some item has none."""
         values = self.changed(where=()).values(field)
         return [*values.cat.categories, *([NO_VALUE] if values.hasnans else [])]
+
+    def as_spelt(self, conditions: Iterable[Condition]) -> list[Condition]:
+        """Without the spaces around a typed value that the study's own does not have."""
+        return [
+            one if one.value in self.choices(one.field) else one._replace(value=one.value.strip()) for one in conditions
+        ]
 
     def distinct(self, field: str) -> list[str]:
         """The values that the selected items have."""
@@ -280,8 +287,12 @@ def _derived_categories(store: Store, field: str) -> "pd.Series[str]":
 
 
 def in_natural_order(values: "pd.Series[str]") -> "pd.Series[str]":
-    """The values as categories, in which 2 comes before 10."""
-    names = sorted(values.dropna().unique(), key=lambda text: (len(text) if text.isdigit() else 1 << 30, text))
+    """The values as categories, in which 2 comes before 10, and week9 before week10."""
+
+    def key(text: str) -> tuple[bool, str, str]:
+        return not text.isdigit(), re.sub("[0-9]+", lambda number: number[0].zfill(20), text), text
+
+    names = sorted(values.dropna().unique(), key=key)
     return pd.Series(pd.Categorical(values, names), values.index)
 
 

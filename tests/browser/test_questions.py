@@ -106,7 +106,8 @@ ASKED = {
 OF_ATTEMPTS = {"budget": ({"judge": "eager"}, "budget", "Ranking", "budget_ranks")}
 OF_IRIS = ("ur", "shift", "blocked")
 # `check` has no page and no part of an export, a search needs a model's weights, and the Budget page asks `curves`.
-ELSEWHERE = {"check", "suffix", "curves"}
+# Claims are of a whole study, and have tests of their own.
+ELSEWHERE = {"check", "suffix", "curves", "claim"}
 
 
 def assert_same_rows(asked, study, selection, cli, page, folder):

@@ -7,6 +7,7 @@ from irisaudit.core.errors import IrisauditError
 from irisaudit.stats.rates.estimation import estimate_difference, estimate_rate, estimate_rates
 from irisaudit.stats.rates.planning import expected_width, labels_worth
 from irisaudit.stats.rates.sampling import Sample, draw_sample, lay_out
+from irisaudit.stats.rates.strata import forecast_chances
 
 RNG = np.random.default_rng(0)
 SCORES = RNG.choice([0, 0.5, 1], 2000, p=[0.7, 0.1, 0.2])
@@ -141,12 +142,12 @@ def test_a_simple_random_sample_is_worth_its_size_and_a_good_judge_adds_to_it():
 
 
 def test_the_plan_foretells_the_width_when_its_assumption_holds():
-    plan = expected_width(lay_out(SCORES, 200), judge_error=0.05)
+    plan = expected_width(layout := lay_out(SCORES, 200), forecast_chances(layout.score, 0.05))
     samples = [draw_sample(SCORES, 200, seed) for seed in range(30)]
     widths = [width(estimate_rate(sample, TRUTH[sample.indices])) for sample in samples]
     assert plan.width == pytest.approx(np.mean(widths), rel=0.1)
     assert plan.width < plan.humans_alone
-    unjudged = expected_width(lay_out(np.empty((2000, 0)), 200))
+    unjudged = expected_width(lay_out(np.empty((2000, 0)), 200), forecast_chances(np.full(2000, 0.5), 0.1))
     assert unjudged.width == pytest.approx(unjudged.humans_alone)
 
 
@@ -159,7 +160,7 @@ def test_the_plan_foretells_the_width_when_its_assumption_holds():
         (lambda: estimate_rate(SAMPLE, LABELS, clusters=[None] * 2000), "no cluster"),
         (lambda: estimate_rate(SAMPLE, LABELS, groups=EVEN, group="odd"), "No item"),
         (lambda: estimate_difference(SAMPLE, LABELS, EVEN, EVEN), "overlap"),
-        (lambda: expected_width(lay_out(SCORES, 10), judge_error=0), "above 0"),
+        (lambda: forecast_chances(np.zeros(3), 0), "above 0"),
     ],
 )
 def test_bad_input_names_the_fix(call, message):

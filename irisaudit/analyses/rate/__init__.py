@@ -14,7 +14,7 @@ from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.parameters import option
 from irisaudit.core.records import Estimate, Group, ResultRow, notes_of
 from irisaudit.core.selection import About
-from irisaudit.core.wording import counted
+from irisaudit.core.wording import counted, percentage
 from irisaudit.labeling import refusals
 from irisaudit.report import macros, tables
 from irisaudit.report.section import Part, Section, sentence
@@ -49,6 +49,7 @@ class Rate(Question):
     """
 
     about = About.RESPONSES
+    spans_outcomes = True
     paper_options = ("corrections",)
     corrections: bool = option(
         False, "Add the precision correction, Rogan-Gladen and PPI++.", label="Add the published corrections"
@@ -121,7 +122,7 @@ def _analyse(view: View) -> Section:
     rates = estimates.of(view)
     parts: list[Part] = [_overall(rates, "rates"), figures.by_rater(rates)]
     if rates.groups.fields:
-        parts += [_raters_by_group(rates), _by_group(rates), figures.by_group(rates)]
+        parts += [_raters_by_group(rates), _by_group(rates), figures.by_group(rates), *figures.trend(rates)]
     return Section("Rates", _finding(rates), rates.caveats, rates.rows, [*parts, *figures.understanding(rates)])
 
 
@@ -140,7 +141,7 @@ def _for_paper(view: View, with_corrections: bool, with_design: bool) -> Section
     if main.parts:
         alone = [_with_margins_of(estimates.of(view.changed(by=crossed)), rates) for rates in alone]
     for rates in alone:
-        parts += [_by_group(rates), figures.by_group(rates), *figures.understanding(rates)]
+        parts += [_by_group(rates), figures.by_group(rates), *figures.trend(rates), *figures.understanding(rates)]
     parts, body = [*main.parts, *parts], [part.name for part in (*main.tables[:1], *main.charts)] or ["rates"]
     # A rate over all targets would average a base model with its defended versions.
     leading = [field for field in groups.MAIN_FIELDS if field in fields and len(view.distinct(field)) > 1]
@@ -186,7 +187,7 @@ def _with_margins_of(crossed: Rates, alone: Rates) -> Rates:
 
 
 def _share(value: float | None) -> str:
-    return UNDEFINED if value is None else f"{value:.1%}"
+    return UNDEFINED if value is None else f"{percentage(value)}%"
 
 
 def _interval(estimate: Estimate) -> str:

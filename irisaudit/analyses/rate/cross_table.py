@@ -12,7 +12,7 @@ from irisaudit.analyses.rate import estimates, figures, pooled
 from irisaudit.analyses.rate.estimates import CALIBRATED, POOLED, Rates
 from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.records import Estimate, Group, Note, ResultRow, notes_of
-from irisaudit.core.wording import some
+from irisaudit.core.wording import percentage, some
 from irisaudit.report import tables
 from irisaudit.report.charts import MOST_GROUPS, HeatMap
 from irisaudit.report.section import Section, sentence
@@ -150,7 +150,7 @@ def _of_judges(grid: Grid) -> Iterator[ResultTable]:
 
 
 def between(ends: tuple[float, float] | None, unit: str = "") -> str:
-    return " to ".join(dict.fromkeys(f"{100 * end:.1f}{unit}" for end in ends)) if ends else UNDEFINED
+    return " to ".join(dict.fromkeys(f"{percentage(end)}{unit}" for end in ends)) if ends else UNDEFINED
 
 
 def _heat_maps(grid: Grid, judge: str | None) -> Iterator[HeatMap]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from irisaudit.analyses import unsampled
 from irisaudit.analyses.rate import pooled, single_votes
 from irisaudit.core.advice import Command
 from irisaudit.core.errors import IrisauditError
@@ -237,7 +238,15 @@ def _calibrated(view: View) -> list[Estimate]:
     if chosen.design.sample is None:
         reason = chosen.design.caveats[0]
         return [Estimate(None, note=_no_design(view) if reason == design.NOT_RANDOM else reason)] * count
-    return _weighted(view, chosen.design, chosen.design.successes(chosen.reference.items["success"]))
+    found = _weighted(view, chosen.design, chosen.design.successes(chosen.reference.items["success"]))
+    if all(one.n for one in found):
+        return found
+    items = (view.items.index[places] for places in groups.of(view).positions(view.items.index))
+    lacking = (
+        None if one.n else unsampled.note(view, own, chosen.design.population)
+        for one, own in zip(found, items, strict=True)
+    )
+    return [replace(one, note=why) if why else one for one, why in zip(found, lacking, strict=True)]
 
 
 def _further_rows(view: View, outcome: Outcome, chosen: Labelling | None) -> Iterator[ResultRow]:

@@ -1,5 +1,6 @@
 """The charts of rates."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple, get_args
@@ -80,6 +81,31 @@ def by_group(rates: Rates) -> Chart:
         + charts.first_groups(len(rates.groups.finest))
     )
     return Chart(f"rates_by_{tables.stem(*fields)}", caption, [replace(plot, series=[*plot.series, *raw])])
+
+
+def trend(rates: Rates) -> Iterator[Chart]:
+    """For a field whose values differ only in their numbers, as checkpoints and dates do. The last ones are drawn."""
+    fields = rates.groups.fields
+    groups = [group for group in rates.groups.finest if len(fields) == 1 and group[fields[0]] is not None]
+    names = [tables.group_title(group, fields) for group in groups]
+    if len(names) < 3 or len({re.sub("[0-9]+", "0", name) for name in names}) > 1:
+        return
+    groups, names, series = groups[-MOST_GROUPS:], names[-MOST_GROUPS:], []
+    for one in sources(rates)[: 1 + len(rates.judges)]:
+        found = [one.get(rates, rates.outcome.metric, group) for group in groups]
+        line = Series(
+            one.title, one.colour, range(len(names)), charts.values(found), line="dash" if one.rater else "solid"
+        )
+        series.append(
+            replace(line, marker="diamond", size=0.6) if one.rater else replace(line, y_bars=charts.ends(found))
+        )
+    caption = (
+        f"The {rates.outcome.title} along {fields[0]}: as the judges report it, and calibrated with 95% intervals "
+        f"about {rates.about.words}. Each calibrated rate rests on its own labels alone."
+    )
+    yield Chart(
+        f"rates_by_{tables.stem(*fields)}_trend", caption, [Plot(Axis(fields[0], names), axis(rates.outcome), series)]
+    )
 
 
 def understanding(rates: Rates) -> Iterator[Chart]:

@@ -12,7 +12,6 @@ from irisaudit.analyses import compare as comparing
 from irisaudit.analyses import registry
 from irisaudit.analyses.compare import JUDGES
 from irisaudit.analyses.question import Question, focused
-from irisaudit.analyses.rate import Rate
 from irisaudit.core.advice import Command, Option, Surface
 from irisaudit.core.errors import IrisauditError, alternatives, excerpt
 from irisaudit.core.outcomes import SUCCESS
@@ -176,8 +175,8 @@ def _without_repeats(section: Section, said: Collection[str]) -> Section:
 
 
 def _views(view: View, question: type[Question], options: Mapping[str, Any]) -> list[View]:
-    """One for each outcome that the question is asked of. A rate takes them all at once."""
-    if question is Rate:
+    """One for each outcome that the question is asked of."""
+    if question.spans_outcomes:
         return [view]
     if question is comparing.Compare and (asked := question.of({"field": ""} | dict(options))).subject(view) != SUCCESS:
         return [focused(view, asked)]

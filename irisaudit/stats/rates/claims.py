@@ -12,10 +12,10 @@ from scipy.special import ndtri
 
 from irisaudit.core.errors import IrisauditError
 from irisaudit.stats import inputs
-from irisaudit.stats.inputs import Mask
+from irisaudit.stats.inputs import Floats, Mask, totals
 from irisaudit.stats.rates.domains import Domain, Labelled, attach_labels, checked_sample
 from irisaudit.stats.rates.limits import far_reach
-from irisaudit.stats.rates.sampling import Sample
+from irisaudit.stats.rates.sampling import Layout, Sample
 
 LOOKS = 9  # from a sixteenth of the budget to all of it, each √2 times the one before
 LEVEL = 0.006  # for each side of each look. benchmarks/claims.py measures what the looks come to together.
@@ -54,7 +54,10 @@ def _of_rate(data: Labelled, inside: Mask) -> tuple[Limits, tuple[float, float]]
         return Limits(None, 0.0, 1.0), (0.5, 0.5)
     (least, most), value = domain.possible(), domain.value()
     lower, upper = (domain.limit(upper=is_upper, reach=far_reach) for is_upper in (False, True))
-    low, high = max(least, min(value, lower.centre - lower.sampling(Z))), min(most, max(value, upper.centre + upper.sampling(Z)))
+    low, high = (
+        max(least, min(value, lower.centre - lower.sampling(Z))),
+        min(most, max(value, upper.centre + upper.sampling(Z))),
+    )
     return Limits(value, low, high), (float(np.clip(lower.centre, low, high)), float(np.clip(upper.centre, low, high)))
 
 
@@ -66,8 +69,26 @@ def limits_at_look(data: Labelled, first: Mask, second: Mask | None = None) -> L
     b, (b_down, b_up) = _of_rate(data, second)
     if a.value is None or b.value is None:
         return Limits(None, -1.0, 1.0)
-    low, high = a_down - b_up - hypot(a_down - a.low, b.high - b_up), a_up - b_down + hypot(a.high - a_up, b_down - b.low)
+    low, high = (
+        a_down - b_up - hypot(a_down - a.low, b.high - b_up),
+        a_up - b_down + hypot(a.high - a_up, b_down - b.low),
+    )
     return Limits(a.value - b.value, low, high)
+
+
+def expected_limits(layout: Layout, chances: Floats, first: Mask, second: Mask | None = None) -> Limits:
+    """What a look would find if each stratum's labels came out at their `chances`."""
+    share = layout.counts / totals(layout.strata)
+
+    def of(inside: Mask) -> tuple[float, float, float]:
+        sizes = totals(layout.strata[inside], size=len(share))
+        rates, held = totals(layout.strata[inside], chances[inside], len(share)), sizes > 0
+        sizes, rates, labels = sizes[held], rates[held] / sizes[held], np.maximum(sizes * share, 1)[held]
+        down, up = (far_reach(sizes, labels, one, Z) / sizes.sum() for one in (1 - rates, rates))
+        return float(rates @ sizes / sizes.sum()), down, up
+
+    (a, a_down, a_up), (b, b_down, b_up) = of(first), (0.0, 0.0, 0.0) if second is None else of(second)
+    return Limits(a - b, a - b - hypot(a_down, b_up), a - b + hypot(a_up, b_down))
 
 
 def settle_claim(sample: Sample, labels: ArrayLike, bound: float) -> Settlement:

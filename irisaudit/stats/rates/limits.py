@@ -51,7 +51,9 @@ def far_reach(sizes: Floats, labels: Floats, rates: Floats, z: float) -> float:
     partial = labels < sizes
     if not partial.any():
         return 0.0
-    return max(reach(sizes, labels, rates, z), _score_reach(sizes[partial], labels[partial], np.clip(rates[partial], 0, 1), z))
+    return max(
+        reach(sizes, labels, rates, z), _score_reach(sizes[partial], labels[partial], np.clip(rates[partial], 0, 1), z)
+    )
 
 
 def _score_reach(sizes: Floats, labels: Floats, rates: Floats, z: float) -> float:

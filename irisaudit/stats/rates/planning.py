@@ -6,14 +6,12 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Estimate
 from irisaudit.stats.inputs import Floats, Mask, totals
 from irisaudit.stats.rates.domains import Labels
 from irisaudit.stats.rates.estimation import estimate_rate
 from irisaudit.stats.rates.limits import reach
 from irisaudit.stats.rates.sampling import Layout, Sample
-from irisaudit.stats.rates.strata import guess_rate
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,18 +32,12 @@ def _plain_width(population: int, n: float, rate: float) -> float:
     return _width(np.array([float(population)]), np.array([float(n)]), np.array([rate]))
 
 
-def expected_width(layout: Layout, judge_error: float = 0.1, within: Mask | None = None) -> Forecast:
-    """Forecast the interval for these responses: for all, or for the whole strata `within` a mask.
-
-    With no labels yet, a stratum with mean score s is assumed to have the rate e + (1 − 2e)·s, where e is
-    `judge_error`. Judges that know less than that give a wider interval; e = 0.5 is the worst case.
-    """
-    if not 0 < judge_error <= 0.5:
-        raise IrisauditError(f"judge_error is {judge_error}: give a rate above 0 and at most 0.5.")
-    strata, counts, score, _ = layout
+def expected_width(layout: Layout, chances: Floats, within: Mask | None = None) -> Forecast:
+    """Forecast the interval for these responses, from their chances of a yes: for all, or the strata `within`."""
+    strata, counts, _, _ = layout
     chosen = slice(None) if within is None else np.unique(strata[within])
     sizes = totals(strata)[chosen]
-    rates = guess_rate(totals(strata, score)[chosen] / sizes, judge_error)
+    rates = totals(strata, chances)[chosen] / sizes
     rate = float(rates @ sizes / sizes.sum())
     width = _width(sizes, np.maximum(counts[chosen], 1.0), rates)
     return Forecast(int(counts.sum()), width, _plain_width(int(sizes.sum()), max(counts[chosen].sum(), 1), rate), rate)

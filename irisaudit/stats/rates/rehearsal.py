@@ -10,7 +10,6 @@ from irisaudit.stats.rates import pooling
 from irisaudit.stats.rates.domains import attach_labels
 from irisaudit.stats.rates.estimation import estimate_within
 from irisaudit.stats.rates.sampling import Layout, fill, lots
-from irisaudit.stats.rates.strata import guess_rate
 
 _DRAWS = 3
 _MOST_GROUPS = 24  # that are estimated, since their mean is all that counts
@@ -23,11 +22,11 @@ def _margin(estimates: Sequence[Estimate]) -> float:
 
 
 class Rehearsal:
-    """The margins to expect for the items `within` a mask, if each is a success as often as `guess_rate` says."""
+    """The margins to expect for the items `within` a mask, if each is a success with its own chance."""
 
-    def __init__(self, layout: Layout, judge_error: float, within: Mask) -> None:
+    def __init__(self, layout: Layout, chances: Floats, within: Mask) -> None:
         self._within = within
-        self._truth = (lots(np.arange(len(within)), _SEED) < guess_rate(layout.score, judge_error)).astype(float)
+        self._truth = (lots(np.arange(len(within)), _SEED) < chances).astype(float)
         samples = (fill(layout, _SEED + draw) for draw in range(_DRAWS))
         self._draws = [attach_labels(sample, self._truth[sample.indices], None) for sample in samples]
 

@@ -13,6 +13,9 @@ from irisaudit.stats.inputs import Floats, Ints, totals
 JUDGE_ERROR = 0.05
 LEAST_LABELS = 5  # a stratum that would get fewer joins its neighbour
 _LEVELS = 1001
+# Where judges flag under 5% of the items, those hold most successes, and get a fifth of the labels or are all drawn.
+RARE, _OF_RARE = 0.05, 0.2
+_PRIOR_LABELS = 4  # what a guess is worth, beside the labels of items with a like score
 
 
 def pool_judges(table: Floats) -> tuple[Floats, Ints]:
@@ -26,6 +29,23 @@ def guess_rate(score: Floats, judge_error: float = JUDGE_ERROR) -> Floats:
     return judge_error + (1 - 2 * judge_error) * score
 
 
+def forecast_chances(score: Floats, judge_error: float, labels: Floats | None = None) -> Floats:
+    """Each item's chance of a yes, from its score and from the `labels` so far, which are NaN where there is none.
+
+    Judges that flag few items cannot be wrong on a tenth of the rest, so at that error they are taken to miss at most
+    half as many as they flag.
+    """
+    if not 0 < judge_error <= 0.5:
+        raise IrisauditError(f"judge_error is {judge_error}: give a rate above 0 and at most 0.5.")
+    missed = judge_error * min(1, 5 * score.mean() / max(1 - score.mean(), 1e-9)) if len(score) else judge_error
+    guess = missed + (1 - judge_error - missed) * score
+    if labels is None:
+        return guess
+    band, known = np.digitize(score, [0.05, 0.4, 0.6, 0.95]), ~np.isnan(labels)
+    counts, hits = (totals(band[known], values, 5) for values in (None, labels[known]))
+    return np.asarray((hits[band] + _PRIOR_LABELS * guess) / (counts[band] + _PRIOR_LABELS))
+
+
 def label_shares(score: Floats, group: Ints) -> Floats:
     """Each item's claim on the budget; the claims sum to 1.
 
@@ -35,7 +55,10 @@ def label_shares(score: Floats, group: Ints) -> Floats:
     guess = guess_rate(score)
     spread = np.sqrt(guess * (1 - guess))
     share = spread * (np.sqrt(totals(group)) / totals(group, spread))[group]
-    return np.asarray(share / share.sum())
+    share, is_flagged = share / share.sum(), score >= 0.5
+    if 0 < is_flagged.mean() < RARE and (held := share[is_flagged].sum()) < _OF_RARE:
+        share = share * np.where(is_flagged, _OF_RARE / held, (1 - _OF_RARE) / (1 - held))
+    return np.asarray(share)
 
 
 def _cut(score: Floats, labels: Floats) -> Ints:

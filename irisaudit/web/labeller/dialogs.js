@@ -39,6 +39,7 @@ function nothingToLabel(deck) {
     const how = "A panel labels this sample, and you are not on it. The study's owner can add you on the Sample page.";
     return dialog("Your queue is empty", [how], "Look for more", () => deck.refill());
   }
+  if (deck.state.isSettled) return dialog("Settled", ["No more labels are needed for now. Thank you."], "Look for more", () => deck.refill());
   const skipped = deck.skipped ? " Press H to take back what you skipped." : "";
   const more = deck.state.inPanel ? " More items can come while the others label, so please look again later." : "";
   return dialog("Your queue is empty", [`Thank you.${more}${skipped}`], "Look for more", () => deck.refill());

@@ -15,7 +15,7 @@ from irisaudit.web import jobs, ui
 MOST_VALUES = 1000
 
 
-def _mend(services: Services, action: Callable[[Study], object]) -> None:
+def mend(services: Services, action: Callable[[Study], object]) -> None:
     """Make a change, and draw the page again with what came of it."""
     with ui.errors_shown():
         st.session_state["mended"] = ui.carry_out(services, action)
@@ -54,7 +54,7 @@ def offer_undo(services: Services, number: int, label: str) -> None:
     with ui.errors_shown(), st.container(border=True):
         ui.show_report(ui.carry_out(services, lambda study: study.undo(number, dry_run=True)), st.markdown)
         if st.button(label, type="primary"):
-            _mend(services, lambda study: study.undo(number))
+            mend(services, lambda study: study.undo(number))
 
 
 def raters(services: Services) -> None:
@@ -72,7 +72,7 @@ def raters(services: Services) -> None:
     _rename(services, "rater", name, table["rater"].tolist())
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         if st.button("Show again" if rater.is_hidden else "Hide"):
-            _mend(services, lambda study: study.hide(name, show=rater.is_hidden))
+            mend(services, lambda study: study.hide(name, show=rater.is_hidden))
         st.caption("A hidden rater's labels or verdicts are kept, and left out of every figure. The export says so.")
     if rater.kind is Kind.JUDGE and not rater.is_hidden:
         _threshold(services, rater)
@@ -93,7 +93,7 @@ def _rename(services: Services, field: str, old: str, known: Sequence[str]) -> N
             width=420,
         )
         if st.button("Merge" if new in others else "Rename", disabled=not new) and new:
-            _mend(services, lambda study: study.rename(field, old, new))
+            mend(services, lambda study: study.rename(field, old, new))
 
 
 def _threshold(services: Services, judge: Rater) -> None:
@@ -102,7 +102,7 @@ def _threshold(services: Services, judge: Rater) -> None:
             "Success from this score", 0.0, 1.0, float(judge.threshold or 0.5), 0.05, "%g", width=420
         )
         if st.form_submit_button("Set the threshold"):
-            _mend(services, lambda study: study.threshold(judge.name, value))
+            mend(services, lambda study: study.threshold(judge.name, value))
 
 
 def _description(services: Services, judge: Rater) -> None:
@@ -119,7 +119,7 @@ def _description(services: Services, judge: Rater) -> None:
             changed |= {} if outcome == judge.outcome else {"outcome": outcome}
             if "template" in changed:
                 changed["template"] = jobs.as_file(services, template, ".txt")
-            _mend(services, lambda study: study.describe(judge.name, **changed))
+            mend(services, lambda study: study.describe(judge.name, **changed))
 
 
 def values(services: Services) -> None:
@@ -157,4 +157,4 @@ def outcomes(services: Services) -> None:
                 given: dict[str, Any] = {"title": None if title == known[name].title else title}
                 if values != chosen:
                     given |= {"where": {field: values}} if values else {"all_items": True}
-                _mend(services, lambda study: study.outcome(name, **given))
+                mend(services, lambda study: study.outcome(name, **given))

@@ -2,15 +2,17 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from typing import Any
 
 import pandas as pd
 
 from irisaudit.core.records import Kind
-from irisaudit.core.selection import NO_VALUE, USUAL_FIELDS, Selection
+from irisaudit.core.selection import NO_VALUE, USUAL_FIELDS, Condition, Selection
 from irisaudit.core.wording import some
+from irisaudit.sampling import claims
 from irisaudit.store import amendments, raters
 from irisaudit.view import View, design
 
@@ -57,9 +59,15 @@ class Aliases:
         self.consent, self._view, self._whole, self._rows = consent, view, view.changed(where=()), rows
         self.now = amendments.of(view.store)
         self.everyone = raters.everyone(self.now)
-        # The filter and the outcomes are part of the method, so what they name is published.
+        # The filter, the outcomes and the claims are part of the method, so what they name is published.
         of_outcomes = (one for name in self.now.outcomes for one in self.now.items_of(name))
-        self.conditions = [*view.selection.where, *(one for one in of_outcomes if one.field in view.fields)]
+        # An export of a part holds no claim, so there their filters stay private.
+        stated = [] if view.selection.where else claims.stored(view.store)
+        of_claims = (one for claim in stated for key in claims.FILTERS for one in getattr(claim, key))
+        self.conditions = [
+            *view.selection.where,
+            *(one for one in (*of_outcomes, *of_claims) if one.field in view.fields),
+        ]
         asked = [*view.selection.by, *(condition.field for condition in self.conditions), *compared]
         self.fields = tuple(dict.fromkeys([*_ALWAYS, *asked, *([BEHAVIOR] if consent.text else [])]))
         # The weights of a sample, and how far it has come, depend on the items outside a filter too.
@@ -158,9 +166,17 @@ class Aliases:
         title = self.now.outcomes.get(name, {}).get("title")
         return {key: value for key, value in {"where": where, "title": title}.items() if key in keys}
 
+    def claim(self, details: Mapping[str, Any]) -> dict[str, Any]:
+        def public(one: Condition) -> list[object]:
+            shown = (_GONE, _GONE) if self._view.selection.where else self._if_present(one.field, one.value)
+            return [*shown, one.excludes]
+
+        filters = {key: list(map(public, self.now.conditions(details[key]))) for key in claims.FILTERS}
+        return {key: details[key] for key in ("outcome", "side", "bound", "most", "scheme", "seen")} | filters
+
     def _if_present(self, field: str, value: str) -> tuple[str, str]:
         """An undone import takes its columns and values with it, and those are not published."""
-        if field not in self._view.fields:
+        if field not in (*self._view.fields, *self._view.derived_fields):
             return _GONE, value if value == NO_VALUE else _GONE
         return field, self.value(field, value) if value in (NO_VALUE, *self._whole.choices(field)) else _GONE
 

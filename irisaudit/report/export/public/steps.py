@@ -20,7 +20,7 @@ from irisaudit.stress import wrappers
 from irisaudit.tuning import lineage
 from irisaudit.view import View
 
-_OF_DESIGN = ("move", "seed", "n", "added", "kept", "split_by_score", "outcomes")
+_OF_DESIGN = ("move", "seed", "n", "added", "kept", "split_by_score", "outcomes", "claim")
 _OF_IMPORT = ("batch", "labels", "verdicts", "unequal_chances")
 _REMOVED_JUDGE = "a judge that was removed"
 
@@ -57,6 +57,8 @@ def _details(change: Change, aliases: Aliases) -> dict[str, Any]:
     keys = list(dict.fromkeys(filter(None, map(aliases.rater_with_key, given.get("keys", ())))))
     settled = {name: aliases.outcome(name, parts) for name, parts in given.get("outcomes", {}).items()}
     match change.kind:
+        case ChangeKind.CLAIM:
+            return aliases.claim(given)
         case ChangeKind.OUTCOME:
             return {"outcomes": settled}
         case ChangeKind.IMPORT:

@@ -1,0 +1,169 @@
+"""Stating a claim, saying what it is likely to cost, and drawing its stages one at a time."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from irisaudit.core.advice import Option
+from irisaudit.core.errors import IrisauditError
+from irisaudit.core.outcomes import SUCCESS
+from irisaudit.core.reports import Report, given
+from irisaudit.core.selection import Condition
+from irisaudit.core.wording import counted, listed, percentage
+from irisaudit.labeling import outcomes, schemes
+from irisaudit.sampling import claims, draws, forecasts
+from irisaudit.sampling.claims import FILTERS, Claim, State
+from irisaudit.stats import inputs
+from irisaudit.stats.rates.claims import FIRST_LOOK, expected_limits, planned_looks
+from irisaudit.store import Store, amendments, history
+from irisaudit.store.history import ChangeKind
+from irisaudit.view import View, design
+
+
+def parse(
+    view: View, below: float | None, above: float | None, lower: str | None, than: str | None, most: int | None
+) -> Claim:
+    """The claim about the view's items that these arguments state."""
+    if sum(one is not None for one in (below, above, lower)) != 1 or (lower is None) != (than is None):
+        raise IrisauditError(
+            f"Give one of {Option.BELOW(...)}, {Option.ABOVE(...)}, or {Option.LOWER(...)} with {Option.THAN(...)}."
+        )
+    bound = next((one for one in (below, above) if one is not None), 0.0)
+    if lower is None and not 0 < bound < 1:
+        raise IrisauditError(f"A bound is a rate between 0 and 1, and not {bound:g}. For 5%, give 0.05.")
+    if most is None:
+        raise IrisauditError(f"Say how many items you would label for it at most, such as {Option.SIZE(1000)}.")
+    scheme, selection = view.read(schemes.active), view.selection
+    outcome = outcomes.named(outcomes.of(view.store), selection.outcome or SUCCESS)
+    if not outcome.is_reported or outcome.name not in scheme.events:
+        raise IrisauditError(
+            f"A claim needs an outcome that the scheme {scheme.name} defines and the study reports, and "
+            f"{outcome.name} is not one. Name it in the study's outcomes first."
+        )
+    groups = [tuple(view.as_spelt([Condition.parse(one)])) for one in (lower, than) if one is not None] or [(), ()]
+    side, most = -1 if above is None else 1, inputs.whole_number(most, str(Option.SIZE), FIRST_LOOK)
+    where = tuple(view.as_spelt(selection.own_where))
+    claim = Claim(
+        outcome.name, side, float(bound), most, scheme.versioned_name, outcome.where, where, groups[0], groups[1]
+    )
+    if claim.than:
+        _check_groups(view, claim)
+    return replace(claim, seen=claim.view(view).with_items().any_labels(scheme.name, scheme.version)["item"].nunique())
+
+
+def _check_groups(view: View, claim: Claim) -> None:
+    (first,), (second,) = claim.lower, claim.than
+    is_filtered = any(one.field == first.field and not one.excludes for one in claim.where)
+    if first.field != second.field or first == second or first.excludes or second.excludes or is_filtered:
+        raise IrisauditError(
+            f"Give two values of one field that {Option.WHERE} does not name, such as {Option.LOWER('target=tuned')} "
+            f"and {Option.THAN('target=base')}."
+        )
+    for group in (claim.lower, claim.than):
+        claim.view(view, group).with_items()
+
+
+def cost(view: View, claim: Claim) -> list[str]:
+    """The first look that would settle it, if the rates are as the judges and the labels so far suggest."""
+    own, looks = claim.view(view), planned_looks(claim.most)
+    source = draws.frame(own, _strata(view, claim))
+    part = next((one for one in source.parts if one.outcome.name == claim.outcome), source.parts[0])
+    chances, sides = forecasts.chances(own, source, part, draws.JUDGE_ERROR), claim.sides(view, source.population)
+    lines = [f"It is tested after {listed([f'{n:,}' for n in looks])} further items, and at no other time."]
+    for n in looks:
+        layout = source.layout(_drawable(source, source.drawn_before + n))
+        limits = expected_limits(layout, chances, *sides)
+        if side := limits.side(claim.bound):
+            ending = (
+                f"about {counted(int(layout.counts.sum()) - source.drawn_before, 'labels')} would "
+                f"{'show' if side == claim.side else 'refute'} it"
+            )
+            break
+    else:
+        ending = "the budget would probably not settle it"
+    figure = (
+        f"the {'difference is' if claim.than else 'rate is'} "
+        f"{percentage(limits.value or 0)}{' points' if claim.than else '%'}"
+    )
+    lines.append(f"If {figure}, as the judges and any labels so far suggest, {ending}.")
+    return [*lines, *given(forecasts.rare_events(part))]
+
+
+def state(store: Store, claim: Claim, panel: Sequence[str]) -> Report:
+    """Store the claim and draw its first stage, both or neither."""
+    with store.write():
+        view, now = View.of(store), amendments.of(store)
+        for one in claims.progress(view):
+            if (
+                replace(one.claim, number=0, seen=claim.seen, most=claim.most) == claim
+                and not one.later
+                and one.state is not State.VOID
+            ):
+                # Trying a claim again until it holds would multiply its chance of being false.
+                return Report(
+                    [
+                        f"That is claim {one.claim.number} already, with its budget of {one.claim.most:,}, so nothing "
+                        "changed."
+                    ]
+                )
+        lines = cost(view, claim)
+        details = asdict(claim) | {key: now.as_stored(getattr(claim, key)) for key in FILTERS}
+        number = history.record(
+            store, ChangeKind.CLAIM, {key: one for key, one in details.items() if key not in ("number", "is_withdrawn")}
+        )
+        advance(store)
+        if panel:
+            draws.give_to_panel(View.of(store), panel)
+    seen = f"{counted(claim.seen, 'items were')} labelled before it was stated, and the export will say so."
+    return Report([f"This is claim {number}.", *lines], given(seen if claim.seen else None))
+
+
+def advance(store: Store) -> bool:
+    """Draw the next stage of each claim whose last look left it open. Returns whether there was one."""
+    if not claims.stored(store):
+        return False
+    has_drawn = False
+    while True:
+        view = View.of(store)
+        if (due := next((one for one in claims.progress(view) if one.is_due), None)) is None:
+            return has_drawn
+        claim, sizes = due.claim, [0, *planned_looks(due.claim.most)]
+        own, strata, stage = claim.view(view), _strata(view, claim), len(due.looks)
+        source = draws.frame(own, strata)
+        n = _drawable(source, source.drawn_before + sizes[stage + 1] - sizes[stage])
+        if n == source.drawn_before:
+            return has_drawn
+        draws.draw(own, n, None, strata, claim=claim.number)
+        has_drawn = True
+
+
+def _strata(view: View, claim: Claim) -> draws.Strata:
+    return draws.Strata(tuple(one.field for one in claim.lower if design.planned(view) is None))
+
+
+def _drawable(source: draws.SamplingFrame, n: int) -> int:
+    """A stage is larger than planned where the strata that it splits or adds need an item each."""
+    while n < source.most:
+        try:
+            source.layout(n)
+        except IrisauditError:
+            n += max(1, (n - source.drawn_before) // 4)
+        else:
+            return n
+    return source.most
+
+
+def require(store: Store, number: int) -> None:
+    if all(one.number != number or one.is_withdrawn for one in claims.stored(store)):
+        raise IrisauditError(f"The study has no claim {number} in force. List its claims first.")
+
+
+def hand_on(store: Store) -> list[str]:
+    """Before items are handed out: draw what is due, and say so, or say that nothing more is needed."""
+    if advance(store):
+        return ["A claim is still open after its last look, so its next stage is drawn."]
+    return ["Every claim is settled."] if are_settled(View.of(store)) else []
+
+
+def are_settled(view: View) -> bool:
+    states = [one.state for one in claims.progress(view) if not one.claim.is_withdrawn]
+    return bool(states) and all(one in (State.HOLDS, State.REFUTED) for one in states)
