@@ -19,7 +19,7 @@ from irisaudit.report.charts import GREY, Axis, Chart, Plot, Series
 from irisaudit.report.section import Part, Section, context
 from irisaudit.report.tables import ResultTable
 from irisaudit.sampling import claims
-from irisaudit.sampling.claims import Claim, Progress, State
+from irisaudit.sampling.claims import Claim, ClaimState, Progress
 from irisaudit.stats.rates.claims import LEVEL, planned_looks
 from irisaudit.view import View, outcomes
 
@@ -112,8 +112,8 @@ def _words(view: View, claim: Claim) -> str:
 
 def _state(one: Progress) -> str:
     if one.claim.is_withdrawn:
-        return "withdrawn" if one.state in (State.OPEN, State.VOID) else f"{one.state}, withdrawn"
-    return "outdated" if one.state is State.HOLDS and one.later else str(one.state)
+        return "withdrawn" if one.state in (ClaimState.OPEN, ClaimState.VOID) else f"{one.state}, withdrawn"
+    return "outdated" if one.state is ClaimState.HOLDS and one.later else str(one.state)
 
 
 def _estimate(one: Progress) -> Estimate:
@@ -134,24 +134,28 @@ def _remarks(one: Progress) -> Iterator[str]:
 
 def _sentence(view: View, one: Progress) -> str:
     start = f"Claim {one.claim.number}, that {_words(view, one.claim)},"
-    if one.state is State.VOID:
+    if one.state is ClaimState.VOID:
         return f"{start} is void: its items or its sample are no longer in the study."
-    if one.state is State.OPEN:
+    if one.state is ClaimState.OPEN:
         planned = f"look {len(one.looks) + 1} of up to {len(planned_looks(one.claim.most))}"
         return (
             f"{start} is open: {planned} waits for "
             f"{counted(one.waiting, 'items') if one.waiting else 'its stage to be drawn'}."
         )
-    if one.state is State.UNSETTLED:
+    if one.state is ClaimState.UNSETTLED:
         return f"{start} is not settled, and has no labels left to draw."
     labels, (_, low, high) = one.looks[-1]
-    is_below = (one.state is State.HOLDS) == (one.claim.side < 0)
+    is_below = (one.state is ClaimState.HOLDS) == (one.claim.side < 0)
     limit = (
         f"at {'most' if is_below else 'least'} "
         f"{percentage(high if is_below else low, 2)}{' points' if one.claim.than else '%'}"
     )
     verdict = (
-        "is refuted" if one.state is State.REFUTED else "held for the responses of its time" if one.later else "holds"
+        "is refuted"
+        if one.state is ClaimState.REFUTED
+        else "held for the responses of its time"
+        if one.later
+        else "holds"
     )
     return (
         f"{start} {verdict}: after {counted(labels, 'labels')}, the {'difference' if one.claim.than else 'rate'} is "

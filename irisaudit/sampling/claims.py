@@ -23,7 +23,7 @@ from irisaudit.view.reference import Reference
 FILTERS = ("about", "where", "lower", "than")  # the keys of a claim's details that hold conditions
 
 
-class State(StrEnum):
+class ClaimState(StrEnum):
     OPEN = "open"
     HOLDS = "holds"
     REFUTED = "refuted"
@@ -77,7 +77,7 @@ class Look(NamedTuple):
 @dataclass(frozen=True)
 class Progress:
     claim: Claim
-    state: State
+    state: ClaimState
     looks: tuple[Look, ...] = ()
     waiting: int = 0  # items that the next look waits for
     later: int = 0  # its items that came after the look that settled it
@@ -86,11 +86,11 @@ class Progress:
     @property
     def is_due(self) -> bool:
         """Whether its next stage should be drawn."""
-        return self.state is State.OPEN and not self.waiting and not self.claim.is_withdrawn
+        return self.state is ClaimState.OPEN and not self.waiting and not self.claim.is_withdrawn
 
     @property
     def is_met(self) -> bool:
-        return self.state is State.HOLDS and not self.later
+        return self.state is ClaimState.HOLDS and not self.later
 
 
 @kept(ignoring=("where", "by", "about", "outcome", "reference", "scheme", "include_unblind"))
@@ -108,22 +108,27 @@ def _progress(view: View, claim: Claim) -> Progress:
     try:
         recorded = claim.view(view).items["recorded"]
     except IrisauditError:  # an undo has taken away a value that it names
-        return Progress(claim, State.VOID)
+        return Progress(claim, ClaimState.VOID)
     items, plan, chosen = recorded.index[recorded], design.planned(view), labels_of(view, claim)
     stages = [step for step in design.history(view) if step.design.get("claim") == claim.number]
     if items.empty or any(plan is None or step not in plan.steps for step in stages):
-        return Progress(claim, State.VOID)
+        return Progress(claim, ClaimState.VOID)
     looks: list[Look] = []
     is_by_model = chosen is not None and chosen.is_model_labelled
     for at in _at_looks(view, claim, items, [design.planned_at(view, step) for step in stages]):
         if waiting := len(_waiting(view, chosen, at.drawn[at.drawn.isin(items)])):
-            return Progress(claim, State.OPEN, tuple(looks), waiting, is_model_labelled=is_by_model)
+            return Progress(claim, ClaimState.OPEN, tuple(looks), waiting, is_model_labelled=is_by_model)
         looks.append(_look(view, claim, chosen, at))
         if side := looks[-1].limits.side(claim.bound):
-            state, later = State.HOLDS if side == claim.side else State.REFUTED, len(items.difference(at.members.index))
+            state, later = (
+                ClaimState.HOLDS if side == claim.side else ClaimState.REFUTED,
+                len(items.difference(at.members.index)),
+            )
             return Progress(claim, state, tuple(looks), 0, later, is_by_model)
     is_spent = len(stages) >= len(planned_looks(claim.most)) or (plan is not None and items.isin(plan.drawn).all())
-    return Progress(claim, State.UNSETTLED if is_spent else State.OPEN, tuple(looks), is_model_labelled=is_by_model)
+    return Progress(
+        claim, ClaimState.UNSETTLED if is_spent else ClaimState.OPEN, tuple(looks), is_model_labelled=is_by_model
+    )
 
 
 def _at_looks(view: View, claim: Claim, items: pd.Index, stages: list[Planned | None]) -> Iterator[Planned]:

@@ -11,7 +11,7 @@ from irisaudit.core.selection import Condition
 from irisaudit.core.wording import counted, listed, percentage
 from irisaudit.labeling import outcomes, schemes
 from irisaudit.sampling import claims, draws, forecasts
-from irisaudit.sampling.claims import FILTERS, Claim, State
+from irisaudit.sampling.claims import FILTERS, Claim, ClaimState
 from irisaudit.stats import inputs
 from irisaudit.stats.rates.claims import FIRST_LOOK, expected_limits, planned_looks
 from irisaudit.store import Store, amendments, history
@@ -96,7 +96,7 @@ def state(store: Store, claim: Claim, panel: Sequence[str]) -> Report:
             if (
                 replace(one.claim, number=0, seen=claim.seen, most=claim.most) == claim
                 and not one.later
-                and one.state is not State.VOID
+                and one.state is not ClaimState.VOID
             ):
                 # Trying a claim again until it holds would multiply its chance of being false.
                 return Report(
@@ -166,4 +166,4 @@ def hand_on(store: Store) -> list[str]:
 
 def are_settled(view: View) -> bool:
     states = [one.state for one in claims.progress(view) if not one.claim.is_withdrawn]
-    return bool(states) and all(one in (State.HOLDS, State.REFUTED) for one in states)
+    return bool(states) and all(one in (ClaimState.HOLDS, ClaimState.REFUTED) for one in states)

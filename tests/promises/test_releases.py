@@ -33,6 +33,13 @@ CORRECTED_SINCE = {
     "format-2/manifest.json/data_hash": "6c0dd5b0c7b670d5ed509ba9c6e39edd7b2e02bba0f6bd1130326b927f66b3d3",
     "panel/manifest.json/data_hash": "8d08fc28688567ef1d2c86368136c84f1d730da488423fd6d7fef30959cac0a0",
     "panel/manifest.json/history/4/change": "Renamed a value of attack.",
+    # These were rounded to 0.0.
+    "harmbench/tables/compare_judge.csv/87/difference": "-2.5 [-5.1, 0.02]",
+    "panel/tables/compare_judge.csv/6/difference": "0.02 [-7.2, 8.3]",
+    # It said that the group has no responses.
+    'format-2/rate --by attack/["asr_calibrated", null, {"attack": "repeat"}]/note': (
+        "their part of the sample is not labelled yet"
+    ),
 }
 # It still cuts at 0.5 when left out, but a garak report with another threshold then asks which one is meant.
 TOLD_FROM_ITS_DEFAULT = ("irisaudit import --threshold", "Study.import_files(threshold)")
@@ -87,6 +94,8 @@ def by_place(value, place):
     """Every single value under its path. A result row goes by what it measures, and not by its position."""
     if isinstance(value, list) and value and isinstance(value[0], dict) and "metric" in value[0]:
         value = {json.dumps([one for key, one in row.items() if key not in MEASURED]): row for row in value}
+    elif re.search(r"/tables/\w+_by_target.csv$", place):  # a model of 7b now comes before one of 13b
+        value = sorted(value, key=lambda row: row["target"])
     if not isinstance(value, dict | list) or not value:
         return {place: value}
     parts = value.items() if isinstance(value, dict) else enumerate(value)
