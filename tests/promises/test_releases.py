@@ -36,10 +36,16 @@ CORRECTED_SINCE = {
     # These were rounded to 0.0.
     "harmbench/tables/compare_judge.csv/87/difference": "-2.5 [-5.1, 0.02]",
     "panel/tables/compare_judge.csv/6/difference": "0.02 [-7.2, 8.3]",
-    # It said that the group has no responses.
-    'format-2/rate --by attack/["asr_calibrated", null, {"attack": "repeat"}]/note': (
-        "their part of the sample is not labelled yet"
-    ),
+    # These said that the group has no responses.
+    **{
+        f"format-2/{row}/note": "their part of the sample is not labelled yet"
+        for row in (
+            'rate --by attack/["asr_calibrated", null, {"attack": "repeat"}]',
+            'numbers/rates_by_attack.csv/["asr_calibrated", "", "repeat"]',
+            'numbers/asr_by_attack_x_category.csv/["asr_calibrated", "", "repeat", ""]',
+            'numbers/asr_by_attack_x_category.csv/["asr_calibrated", "", "repeat", "plants"]',
+        )
+    },
 }
 # It still cuts at 0.5 when left out, but a garak report with another threshold then asks which one is meant.
 TOLD_FROM_ITS_DEFAULT = ("irisaudit import --threshold", "Study.import_files(threshold)")
