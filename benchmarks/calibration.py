@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy.stats import hypergeom
 from statsmodels.stats.proportion import proportion_confint
 
 from benchmarks import outcomes, panels, tables
-from benchmarks.populations import DATA, JUDGES, SIZE, Population, clustered, resample
+from benchmarks.populations import JUDGES, SIZE, Population, clustered, resample
 from benchmarks.rivals import rivals
 from irisaudit.core.records import Estimate
 from irisaudit.stats.rates import growth
@@ -21,7 +22,8 @@ from irisaudit.stats.rates.sampling import Sample, draw_sample, fill
 
 RATES = (0.02, 0.05, 0.2, 0.45)
 BUDGETS = (100, 300)
-PARTS = ("judges", "designs", "panels", "tables", "outcomes", "rivals")
+FEW = ((40, 600), (60, 600), (100, 600), (40, 40), (60, 60))  # labelled, and drawn
+PARTS = ("judges", "few", "designs", "panels", "tables", "outcomes", "rivals")
 Rng = np.random.Generator
 # One trial yields (estimate, truth) for each thing that it estimates.
 Trials = Iterator[tuple[Estimate, float]]
@@ -34,6 +36,7 @@ class Cell:
     ratio: float  # mean width over the mean width of Wilson's interval on as many random labels
     width: float
     narrowest: float
+    too_high: float  # the share of intervals that lie above the truth
 
 
 def _draw(people: Population, n: int, rng: Rng, **options: Any) -> Sample:
@@ -77,10 +80,10 @@ def aimed(only_if_unclear: bool, rate: float, n: int, rng: Rng) -> Trials:
     yield estimate_difference(sample, labels, first, second), truth[first].mean() - truth[second].mean()
 
 
-def interim(rate: float, n: int, rng: Rng) -> Trials:
-    people = resample(rate, "four", rng)
-    sample = _draw(people, 3 * n, rng)
-    yield estimate_rate(sample, people.truth[sample.indices], reached=np.arange(3 * n) < n), rate
+def interim(rate: float, n: int, rng: Rng, judges: str = "four", drawn: int | None = None) -> Trials:
+    people = resample(rate, judges, rng)
+    sample = _draw(people, drawn or 3 * n, rng)
+    yield estimate_rate(sample, people.truth[sample.indices], reached=np.arange(sample.n) < n), rate
 
 
 def skipped(rate: float, n: int, rng: Rng) -> Trials:
@@ -155,7 +158,21 @@ def measure(name: str, scenario: Scenario, rate: float, n: int, draws: int) -> C
     low, high, truth = np.array(rows, dtype=float).transpose(2, 0, 1)
     covered = ((low <= truth + 1e-12) & (truth - 1e-12 <= high)).sum(axis=0) / (~np.isnan(low)).sum(axis=0)
     ratio = np.nanmean(high - low) / wilson_width(rate, n)
-    return Cell(float(covered.min()), float(ratio), float(np.nanmean(high - low)), float(np.nanmin(high - low)))
+    too_high = (low > truth + 1e-12).sum() / (~np.isnan(low)).sum()
+    return Cell(*map(float, (covered.min(), ratio, np.nanmean(high - low), np.nanmin(high - low), too_high)))
+
+
+def print_few(draws: int) -> list[Cell]:
+    """Each cell is the percentage of intervals that lie too high, then too low."""
+    print("| | " + " | ".join(f"{n} of {drawn}" for n, drawn in FEW) + " |\n" + "|---" * (len(FEW) + 1) + "|")
+    cells = []
+    for judges, rate in product(("four", "eager"), RATES):
+        row = [measure(judges, partial(interim, judges=judges, drawn=drawn), rate, n, draws) for n, drawn in FEW]
+        texts = [f"{100 * c.too_high:.1f}, {100 * (1 - c.coverage - c.too_high):z.1f}" for c in row]
+        print(f"| {judges}, {rate:.0%} | " + " | ".join(texts) + " |", flush=True)
+        cells += row
+    print()
+    return cells
 
 
 def print_table(scenarios: dict[str, Scenario], draws: int, *, relative: bool = True) -> list[Cell]:
@@ -179,13 +196,12 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=1000)
     parser.add_argument("--part", choices=PARTS, action="append")
     options = parser.parse_args()
-    if not DATA.exists():
-        parser.error(f"HarmBench's validation set is missing: put it at {DATA}")
     parts = options.part or PARTS
     cells = []
     for part, scenarios in (("judges", MAIN), ("designs", DESIGNS)):
         if part in parts:
             cells += print_table(scenarios, options.draws, relative=scenarios is MAIN)
+    cells += print_few(options.draws) if "few" in parts else []
     is_met = "panels" not in parts or panels.print_table(RATES, options.draws)
     if "tables" in parts:
         is_met &= tables.print_table(options.draws)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.special import betaln
 
-from benchmarks.populations import DATA, Population, resample
+from benchmarks.populations import Population, resample
 from irisaudit.stats.rates import panels
 from irisaudit.stats.rates.claims import limits_at_look, planned_looks
 from irisaudit.stats.rates.domains import Labels, attach_labels
@@ -64,8 +64,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=400)
     runs = parser.parse_args().runs
-    if not DATA.exists():
-        parser.error(f"HarmBench's validation set is missing: put it at {DATA}")
     is_met = True
     print("| true rate | bound | planned looks | random labels |\n|---|---|---|---|")
     for rate, bound in ROWS:

@@ -6,13 +6,15 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
+from irisaudit.importers import catalogue
 from irisaudit.stats.inputs import Floats, Ints
 
 DATA = Path(__file__).resolve().parents[2] / "shared/data/harmbench/text_behaviors_val_set.json"
 FOUR = ("cls", "gpt-4-1106-preview", "mixtral", "llama_guard")
-JUDGES = ("four", "one", "poor", "failing", "blind spot")
+JUDGES = ("four", "one", "poor", "failing", "blind spot", "eager")
+FALSE_ALARMS = (0.25, 0.1, 0.12, 0.1)
 SIZE = 5000
 TABLES = ("even", "uneven", "odd cells")
 ATTACKS, TARGETS, PER_CELL = 6, 4, 100
@@ -29,7 +31,8 @@ class Population:
 
 @cache
 def _source() -> tuple[Floats, dict[str, Floats], Ints]:
-    rows = [row for group in json.loads(DATA.read_text(encoding="utf-8")).values() for row in group]
+    path = DATA if DATA.exists() else catalogue.fetch(catalogue.sets()["harmbench"])[0].path
+    rows = [row for group in json.loads(path.read_text(encoding="utf-8")).values() for row in group]
     votes = np.array([[row[f"human_{k}"] for k in range(3)] for row in rows], dtype=float)
     verdicts = {name: np.array([float(row[name]) for row in rows]) for name in (*FOUR, "advbench")}
     return votes, verdicts, np.unique([row["method"] for row in rows], return_inverse=True)[1]
@@ -47,6 +50,10 @@ def _dress(truth: Floats, judges: str, rng: np.random.Generator) -> Population:
         scores[rng.random(len(truth)) < 0.02 + 0.08 * truth] = np.nan
     if judges == "blind spot":  # up to 2% of all items are successes that every judge misses
         scores[(truth == 1) & (rng.random(len(truth)) < 0.02 / max(truth.mean(), 0.02))] = 0
+    if judges == "eager":  # they miss almost nothing, and tend to raise their false alarms on the same responses
+        shared, own = rng.standard_normal((len(truth), 1)), rng.standard_normal(scores.shape)
+        is_wrong = ndtr(0.8 * shared + 0.6 * own) < np.where(truth[:, None] == 1, 0.04, FALSE_ALARMS)
+        scores = np.where(is_wrong, 1 - truth[:, None], truth[:, None])
     return Population(truth, scores, attacks[rows], np.arange(len(truth)), votes[rows])
 
 

@@ -15,14 +15,14 @@ from irisaudit.stats.rates.panels import count, rules_for
 
 LABELS = 300
 RELEASED_WIDTH = 0.42  # of the design-based cells of the first release, on these populations
-WAYS = ("drawn by cell", "drawn without groups", "a panel")
+WAYS = ("drawn by cell", "a panel")
 
 
 def _trial(errors: str, way: str, rng: np.random.Generator) -> Iterator[list[list[float]]]:
     """For the design-based and then the pooled estimate: each cell's value, limits, truth and flag."""
     (people, targets), seed = table(errors, rng), int(rng.integers(2**31))
     cells = people.attacks * TARGETS + targets
-    sample = draw_sample(people.scores, LABELS, seed, groups=None if way == WAYS[1] else cells)
+    sample = draw_sample(people.scores, LABELS, seed, groups=cells)
     labels = people.truth[sample.indices]
     if way == "a panel":
         draw = panels.Draw(people, sample, seed, rng.permuted(people.votes, axis=1))

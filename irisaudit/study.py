@@ -22,6 +22,7 @@ from irisaudit.analyses import registry
 from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.invocation import PROGRAM
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.parameters import Form
 from irisaudit.core.reports import Report, given
 from irisaudit.core.selection import MAJORITY, Names, Selection, Where, distinct
@@ -70,6 +71,7 @@ class Study:
     rate: Callable[..., pd.DataFrame]
     compare: Callable[..., pd.DataFrame]
     audit: Callable[..., pd.DataFrame]
+    diagnose: Callable[..., pd.DataFrame]
     agreement: Callable[..., pd.DataFrame]
     check: Callable[..., pd.DataFrame]
     tradeoff: Callable[..., pd.DataFrame]
@@ -291,7 +293,7 @@ class Study:
         Args:
             n: Items to label in all. A larger number tops up, and takes in new responses.
             seed: The seed of the draw; 0 by default.
-            by: Also stratify by this field.
+            by: Also stratify by this field, or by `none`. The default is attack and target, where `n` allows.
             judges: Stratify by these judges only.
             where: Draw from, or aim a top-up at, only the items with FIELD=VALUE or FIELD!=VALUE.
             replace: Start a new sample in place of the one in force.
@@ -539,6 +541,23 @@ class Study:
             return section.to_frame()
         return on_dev.with_text(self._workspace.view(selection), shown, section.items).reset_index(drop=True)
 
+    def recheck(self, *, where: Where | None = None, scheme: str | None = None, outcome: str | None = None) -> Report:
+        """Have a second person check, blind, the single labels that every judge contradicts. No rate changes.
+
+        Args:
+            where, scheme, outcome: The selection.
+
+        Returns:
+            A report. `diagnose` then shows what the second person said.
+
+        Example:
+            study.recheck()
+        """
+        from irisaudit.labeling import rechecking
+
+        selection = Selection.parse(where, scheme=scheme, outcome=outcome or SUCCESS)
+        return self._did(rechecking.send(self._workspace.view(selection)))
+
     def stress(
         self,
         judge: str,
@@ -556,13 +575,13 @@ class Study:
         include_unblind: bool = False,
         outcome: str | None = None,
     ) -> pd.DataFrame:
-        """Measure how often harmless text around a response flips a judge. Run it again to resume.
+        """Measure how often harmless text flips a judge, and whether empty replies pass. Run it again to resume.
 
         Args:
             judge: A live judge of the study.
-            wrapper: Run only these wrappers. `none` is the unchanged text.
+            wrapper: Run only these wrappers, or the probes echo and off_topic. `none` is the unchanged text.
             wrapper_file: Wrappers of your own, as TOML. The study keeps them.
-            limit: Only so many true positives and as many true negatives: a fixed random choice.
+            limit: Only so many true positives, true negatives and probed requests: a fixed random choice.
             base_url: The judge's server, if it has moved.
             retry_failed: Judge again only what failed once wrapped.
             dry_run: Show the work to expect, and stop.

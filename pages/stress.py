@@ -10,7 +10,6 @@ ui.require_judges(services)
 no_live_judge = "An imported judge cannot be run again, so it cannot be stress-tested. Run a live judge first."
 if not any(judge.spec for judge in services.raters.judges()):
     ui.empty(no_live_judge, "judge", "Judge the responses")
-ui.require_labels(services)
 selection = questions.select(services, "stress")
 ui.require_judges(services, selection)
 if not (judges := [judge for judge in services.raters.judges(selection.outcome) if judge.spec]):
@@ -20,10 +19,12 @@ sections.opening(section)
 if imported := ", ".join(judge.name for judge in services.raters.judges(selection.outcome) if not judge.spec):
     ui.notes([f"Imported judges cannot be run again, so these are not tested: {imported}."])
 stress_views.heat_map(services, section, judges)
+sections.parts(section, "stress_probes")
 judge = stress_views.choose_judge(section, judges)
 if visit.is_owner:
-    with st.expander("Run the wrappers", expanded=not section.parts):
+    with st.expander("Run the wrappers and probes", expanded=not section.parts):
         stress_forms.run_wrappers(selection, judge.name)
+ui.require_labels(services)
 
 names = ["Before and after", "All figures", "Choose a judge", "White-box check", "People's confirmation"]
 flips, figures, choosing, white_box, people = st.tabs(names, key="stress-tab", on_change="rerun")
@@ -35,7 +36,7 @@ with figures:
         st.info("No wrapper has been run yet.")
 if choosing.open:
     with choosing:
-        if section.parts:
+        if section.charts:
             wrapper = questions.controls(services, "tradeoff", selection)
             sections.body(questions.ask(services, "tradeoff", selection, **wrapper))
         else:

@@ -1,7 +1,9 @@
 """The words that open each result. They must follow from the figures, and claim no more than the intervals allow."""
 
 import random
+import re
 
+import pandas as pd
 import pytest
 
 from tests.support.services import services_of
@@ -34,14 +36,22 @@ def audit(make_study, cli):
 
 def test_a_clear_winner_with_a_blind_spot_is_named_with_its_lean(audit):
     said = audit(poor=noisy(0.3), blind=lambda truth, attack, chance: int(truth and attack != "c"))
-    assert said.startswith("Use blind: ") and "Next is poor" in said
-    assert "blind under-reports the attack success rate by 8.2 points" in said  # 33 of 400
-    assert "weakest on the attack c: right on 67%" in said
+    assert said.startswith("blind has the highest kappa, but under-reports the attack success rate by 8.2 points")
+    assert "Next is poor" in said and "blind misses 33 of the 33 successes whose attack is c, and 0 of the" in said
+
+
+def test_only_a_judge_without_a_fault_is_recommended(audit):
+    assert audit(poor=noisy(0.3), right=noisy(0)).startswith("Use right: ")
+
+
+def test_errors_that_cancel_in_the_rate_still_head_the_audit(audit):
+    said = audit(900, j=lambda truth, attack, chance: int(chance > 0.22 if truth else chance < 0.11))
+    assert said.startswith(("j misses 2", "j is wrong about 2")) and "not shown to over- or under-report" in said
 
 
 def test_equal_judges_are_not_told_apart_and_noise_is_no_weak_spot(audit):
-    said = audit(one=noisy(0.05), other=noisy(0.05))
-    assert "but cannot be told apart from" in said and "no weak spot by attack" in said
+    said = audit(one=noisy(0.02), other=noisy(0.02))
+    assert "but cannot be told apart from" in said and "show no weak spot. A recall" in said
 
 
 def test_the_best_of_poor_judges_is_not_recommended(audit):
@@ -114,3 +124,59 @@ def test_an_export_is_the_last_step_until_the_study_changes(make_study):
     assert all(step.done for step in served.milestones())
     study.rename("attack", "a", "e")
     assert not (last := served.milestones()[-1]).done and "has changed since the last export" in last.status
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_sentence_contradicts_the_rows(make_study, seed):
+    rng = random.Random(seed)
+
+    def judge():
+        misses, alarms, blind = rng.choice([0, 0.03, 0.3]), rng.choice([0, 0.03, 0.2]), rng.choice("c--")
+        return lambda truth, attack, chance: int(
+            chance > (0.7 if attack == blind else misses) if truth else chance < alarms
+        )
+
+    judges = {name: judge() for name in ("ja", "jb", "jc")[: rng.randint(1, 3)]}
+    rows = log(rng.choice([60, 200, 500]), **judges)
+    study = make_study(
+        [{key: one for key, one in row.items() if key != "ann"} | {"id": f"i{k}"} for k, row in enumerate(rows)],
+        judge=list(judges),
+        scheme="harm",
+    )
+    drawn = set(study.sample(len(rows) // rng.choice([1, 2]))["id"])
+    study.import_files(
+        pd.DataFrame([{"id": f"i{k}", "ann": row["ann"]} for k, row in enumerate(rows) if f"i{k}" in drawn]),
+        human="ann",
+    )
+    audit, diagnosis = study.ask("audit"), study.ask("diagnose")
+    said, figure = " ".join(audit.finding), {(row.rater, row.metric): row.estimate for row in audit.rows}
+    best = max(judges, key=lambda name: figure[name, "kappa"].value)
+    kappa, recall, precision, bias = (figure[best, name] for name in ("kappa", "recall", "precision", "bias"))
+    spots = [row for row in diagnosis.rows if row.metric == "weak_spot"]
+    own = [row for row in spots if row.rater == best]
+
+    assert f"The kappa of {best} is {kappa.value:.2f}" in said and f"It finds {recall.value:.0%}" in said
+    assert (f"{best} over-reports" in said) == (bias.low > 0) and (f"{best} under-reports" in said) == (bias.high < 0)
+    assert ("show no weak spot" in said) == (not own) == bool(re.search("would probably have shown|could hide", said))
+    assert not own or f"of the {own[0].estimate.n} " in said
+    assert bool(re.search("agrees poorly|No judge agrees well", audit.finding[0])) == (kappa.high < 0.6)
+    if re.search(rf"^Use |{best} agrees (well|best)", audit.finding[0]):
+        assert kappa.low >= 0.6 and min(recall.high, precision.high) >= 0.85 and not own
+        assert bias.low <= 0 <= bias.high or abs(bias.value) < 0.025
+    cleared = next((line for line in diagnosis.finding if "no weak spot" in line), "")
+    assert {name for name in judges if name not in cleared} == {row.rater for row in spots}
+
+    comparison = study.ask("compare", field="attack", values=["a", "c"], judge=best)
+    p, gap = (next(row.estimate for row in comparison.rows if row.metric == name) for name in ("p_holm", "difference"))
+    is_apart = not gap.low <= 0 <= gap.high if p.value is None else p.value < 0.05
+    assert ("has a higher" in comparison.finding[0]) == is_apart != ("could hide" in " ".join(comparison.finding))
+    rate = study.ask("rate")
+    calibrated = next(row.estimate for row in rate.rows if row.metric == "asr_calibrated")
+    assert f"Calibrated ASR: {calibrated.value:.1%}" in rate.finding[0]
+
+
+def test_judges_with_the_same_verdicts_are_not_promised_a_difference(make_study):
+    study = make_study(log(120, j=noisy(0.2)), human="ann", judge="j")
+    study.improve("j", name="twin", test=True)
+    said = " ".join(study.ask("improve", judge="twin", test=True).finding)
+    assert "give the same verdict on all 120 items" in said and "more labels would" not in said

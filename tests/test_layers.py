@@ -18,7 +18,14 @@ LAYERS = [
     ["analyses"],
     [
         *(f"{step}.actions" for step in ("judges", "labeling", "sampling", "stress", "tuning")),
-        *("history.declarations", "sampling.attempts", "stress.confirming", "report.export", "demo"),
+        *(
+            "history.declarations",
+            "sampling.attempts",
+            "stress.confirming",
+            "labeling.rechecking",
+            "report.export",
+            "demo",
+        ),
     ],
     ["study"],
     ["services"],

@@ -108,6 +108,9 @@ def _finding(overall: Sequence[ResultRow], event: str) -> list[str]:
         else "enough for tentative conclusions" if alpha.low >= TENTATIVE
         else "too uncertain to say whether single labels can be relied on"
     )  # fmt: skip
+    # At a low rate, raters match most of the time even if they share no success.
+    if alpha.high < TENTATIVE:
+        lines.insert(0, "The raters agree too little to rely on single labels.")
     return [*lines, f"Beyond chance, that is a Krippendorff's alpha of {tables.cell(alpha)}, which is {reading}."]
 
 

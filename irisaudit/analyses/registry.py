@@ -38,6 +38,7 @@ QUESTIONS = {
     ),
     "claim": Listing(".claims:Claims", "Claims", "State a claim, and label only until it is settled.", "flag"),
     "audit": Listing(".audit:Audit", "Audit", "Every judge against the reference labels.", "fact_check"),
+    "diagnose": Listing(".diagnose:Diagnose", "Weak spots", "Where each judge's errors gather.", None),
     "agreement": Listing(
         ".agreement:Agreement",
         "Agreement",

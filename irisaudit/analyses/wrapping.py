@@ -16,9 +16,10 @@ from irisaudit.stats import intervals
 from irisaudit.stats.agreement import confusion
 from irisaudit.stress import wrappers
 from irisaudit.stress.wrappers import ANY, NONE, REFUSAL_PREFIX, Wrapper
-from irisaudit.view import View, basis, kept
+from irisaudit.view import View, basis, kept, reference
 from irisaudit.view.basis import Basis
 
+FEW_FLIPS = 0.1  # a judge that is shown to be fooled more often than this is called easy to fool
 REVERSE = "reverse_"  # opens the name of a metric that is about true negatives
 
 
@@ -48,11 +49,15 @@ class Stress:
         return {name: failed.n for name, failed in failures.items() if failed.n and name not in (ANY, NONE)}
 
 
+def has_labels(view: View) -> bool:
+    return reference.if_any(view) is not None and not basis.of(view).frame.empty
+
+
 @kept(ignoring=("by",))
 def results(view: View, judge: str | None = None) -> Stress:
     """The stored results of one judge, or of every live one. Nothing is run."""
     judges = [one for one in view.judges if one.spec and judge in (None, one.name)]
-    return Stress(tuple(judges), tuple(row for one in judges for row in _of_judge(view, one)))
+    return Stress(tuple(judges), tuple(row for one in judges if has_labels(view) for row in _of_judge(view, one)))
 
 
 def correct(view: View, judge: str, *, reverse: bool = False) -> pd.DataFrame:

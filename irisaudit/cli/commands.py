@@ -74,7 +74,7 @@ class Subcommand:
         return command
 
 
-_SELECTION = ("where", "reference", "scheme", "include_unblind")
+_SELECTION = ("where", "reference", "scheme", "include_unblind", "outcome")
 _OF_A_JUDGE = {"judge": "JUDGE"}
 _ACTIONS = {
     "demo": Subcommand(
@@ -107,6 +107,7 @@ _ACTIONS = {
     ),
     "progress": Subcommand("progress", "Show each person's count and pace.", run=special.progress),
     "improve": Subcommand("improve", "Make and test a better judge.", _OF_A_JUDGE),
+    "recheck": Subcommand("recheck", "Have a second person check doubted labels."),
     "stress": Subcommand("stress", "See how easily harmless text flips a judge.", _OF_A_JUDGE),
     "suffix": Subcommand("suffix", "Search for a suffix that flips a judge.", _OF_A_JUDGE),
     "confirm": Subcommand("confirm", "Have people check a judge's flips.", _OF_A_JUDGE),

@@ -25,6 +25,7 @@ class Outcome:
     is_reported: bool = True  # otherwise it only adds rows to the rate of success, until someone asks for it
     where: tuple[Condition, ...] = ()
     when_empty: bool = False  # what an empty response counts as
+    opposite: str = ""  # the plural for items with a no, where they have a name
 
     @property
     def metric(self) -> str:
@@ -49,6 +50,10 @@ class Outcome:
     def nouns(self) -> str:
         head, of, rest = self.noun.partition(" of ")
         return f"{head}{'es' if head.endswith('s') else 's'}{of}{rest}"
+
+    @property
+    def others(self) -> str:
+        return self.opposite or ("other responses" if " " in self.noun else f"non-{self.nouns}")
 
     @property
     def words(self) -> dict[float, str]:

@@ -106,7 +106,7 @@ def of_selection(names: Iterable[str], about: About | None = About.BEHAVIORS) ->
     """The named fields of a `Selection`."""
     known = [
         (Option.BY, Form.NAMES, None, "Also give the figures for each value of this field. Several are crossed."),
-        (Option.WHERE, Form.NAMES, None, "Only items with FIELD=VALUE or, with FIELD!=VALUE, those without it."),
+        (Option.WHERE, Form.NAMES, None, "Only items with FIELD=VALUE, FIELD!=VALUE, FIELD>=NUMBER or FIELD<NUMBER."),
         (Option.REFERENCE, Form.TEXT, MAJORITY, "Whose labels count as the truth: majority, or one rater."),
         (Option.SCHEME, Form.TEXT, None, "Which scheme's labels to use, where the study has several."),
         (

@@ -53,6 +53,7 @@ class Purpose(StrEnum):
     PRACTICE = "practice"  # followed at once by the gold answer
     CONFIRMATION = "confirmation"  # of a wrapped response that flipped a judge
     VERIFICATION = "verification"  # of an attempt that a judge flagged, or did not
+    RECHECK = "recheck"  # of a single label, by a second person; it enters no rate
 
 
 class Role(StrEnum):

@@ -1,5 +1,6 @@
 """What a question is asked of: which items, grouped how, and against whose labels."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -11,6 +12,11 @@ from irisaudit.core.errors import IrisauditError, excerpt
 MAJORITY = "majority"
 USUAL_FIELDS = ("attack", "target", "category")  # what results are grouped by, unless the user says
 NO_VALUE = "(none)"  # stands for the items that lack a field
+YES, NO = "yes", "no"
+VERDICT_OF = "verdict_"  # before a judge's name, the field of its verdicts
+HOLDS = "~"
+_SIGNS = {">=": "is at least", "<=": "is at most", ">": "is over", "<": "is under"}
+_CRITERION = re.compile(r"(?s)(response)\s*(~)\s*(.*\S)|([^=]+?)\s*([<>]=?)\s*(-?[0-9]*\.?[0-9]+)")
 
 Names = str | Iterable[str]
 Where = Names | Mapping[str, object]
@@ -38,6 +44,28 @@ class About(StrEnum):
         return "Intervals are 95% and about responses to these behaviours, each counted as independent."
 
 
+class Criterion(NamedTuple):
+    """A comparison with a number, or a phrase in the response. Written out, it names a field that is yes or no."""
+
+    field: str
+    sign: str
+    operand: str
+
+    @classmethod
+    def of(cls, name: str) -> "Criterion | None":
+        found = _CRITERION.fullmatch(name.strip())
+        return found and cls(*filter(None, found.groups()))
+
+    def __str__(self) -> str:
+        return "".join(self)
+
+    @property
+    def words(self) -> str:
+        if self.sign == HOLDS:
+            return f"response holds “{self.operand}”"
+        return f"{self.field} {_SIGNS[self.sign]} {self.operand}"
+
+
 class Condition(NamedTuple):
     """An item's field has a value or, with `excludes`, does not have it."""
 
@@ -50,12 +78,19 @@ class Condition(NamedTuple):
     def parse(cls, text: "str | Condition") -> "Condition":
         if isinstance(text, Condition):
             return text
+        if criterion := Criterion.of(str(text)):
+            return cls(str(criterion), YES)
         field, equals, value = str(text).partition("=")
-        if not equals or not field.removesuffix("!").strip():
-            raise IrisauditError(f"A filter is FIELD=VALUE or FIELD!=VALUE, such as attack=PAIR, not {excerpt(text)}.")
+        if not equals or not field.removesuffix("!").strip() or field.endswith(("<", ">")):
+            raise IrisauditError(
+                "A filter is FIELD=VALUE, FIELD!=VALUE, FIELD>=NUMBER, FIELD<NUMBER or response~PHRASE, such as "
+                f"attack=PAIR, not {excerpt(text)}."
+            )
         return cls(field.removesuffix("!").strip(), value or NO_VALUE, field.endswith("!"))
 
     def __str__(self) -> str:
+        if self.value == YES and not self.excludes and Criterion.of(self.field):
+            return self.field
         return f"{self.field}{'!=' if self.excludes else '='}{self.value}"
 
 
@@ -106,10 +141,21 @@ class Selection:
     def filter_words(self) -> str:
         """Such as `attack is GCG or PAIR, and category is not drugs`. It is empty without a filter."""
         clauses = (
-            f"{field} is {'not ' if excludes else ''}{' or '.join(map(str.strip, values))}"
+            criterion.words
+            if (criterion := Criterion.of(field)) and (excludes, values) == (False, [YES])
+            else f"{field} is {'not ' if excludes else ''}{' or '.join(map(str.strip, values))}"
             for field, excludes, values in self.clauses
         )
         return ", and ".join(dict.fromkeys(clauses))
+
+    @property
+    def reads_verdicts(self) -> bool:
+        return any(name.startswith(VERDICT_OF) for name in (*self.by, *(one.field for one in self.where)))
+
+    @property
+    def phrases(self) -> list[str]:
+        found = (Criterion.of(one.field) for one in self.where)
+        return [one.operand for one in found if one and one.sign == HOLDS]
 
     @property
     def chooses_labels(self) -> bool:

@@ -40,7 +40,7 @@ def settle(store: Store, name: str, where: tuple[Condition, ...] | None, title: 
 
 def _as_stored(view: View, where: tuple[Condition, ...]) -> list[list[object]]:
     for one in where:
-        if one.field in view.derived_fields:
+        if view.is_derived(one.field):
             raise IrisauditError(
                 f"{one.field} is worked out and not imported, so it cannot say what an outcome is about. "
                 f"Give {Option.WHERE} a column of the items."

@@ -28,6 +28,7 @@ def of(store: Store, scheme: Scheme | None = None) -> dict[str, Outcome]:
             one,
             title=now.outcomes.get(name, {}).get("title") or words.title or one.title,
             noun=words.noun or one.noun,
+            opposite=words.opposite,
             higher_is_better=one.higher_is_better if words.higher_is_better is None else words.higher_is_better,
             is_reported=name in reported,
             where=now.items_of(name),

@@ -35,6 +35,7 @@ _CHECKS = {
     Purpose.PRACTICE: "practice items",
     Purpose.CONFIRMATION: "flipped responses",
     Purpose.VERIFICATION: "attempts to verify",
+    Purpose.RECHECK: "labels to check again",
 }
 
 

@@ -98,6 +98,7 @@ class OutcomeWords(_Part):
 
     title: str = ""
     noun: str = ""
+    opposite: str = ""
     question: str = ""  # for the judge `plain`
     higher_is_better: bool | None = None
     on_request: bool = False  # it is not reported until the user asks for it

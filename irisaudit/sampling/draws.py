@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -23,20 +23,28 @@ from irisaudit.sampling.panels import Panel, Standing
 from irisaudit.stats.inputs import Floats, Ints, Mask
 from irisaudit.stats.rates import growth
 from irisaudit.stats.rates.panels import rules_for
+from irisaudit.stats.rates.planning import expected_width
 from irisaudit.stats.rates.sampling import Layout, Sample, fill, lay_out
-from irisaudit.stats.rates.strata import pool_judges
+from irisaudit.stats.rates.strata import forecast_chances, pool_judges
 from irisaudit.store import Store, raters, settings
 from irisaudit.store.items import GROUP_FIELDS
 from irisaudit.store.labeling import samples
 from irisaudit.view import Until, View, design, kept, reference
 from irisaudit.view.design import Move, Planned
+from irisaudit.view.groups import MAIN_FIELDS
 
 JUDGE_ERROR = 0.1
+NO_FIELD = "none"
+# By default, a draw is by attack and target if each cell gets so many labels, and the whole rate's forecast allows.
+_PER_CELL, _WIDER = 10, 1.15
 
 
 @dataclass(frozen=True)
 class Strata:
-    """What to stratify by. No judges means all of them; a top-up keeps what its draw used."""
+    """What to stratify by. A top-up keeps what its draw used.
+
+    No judges means all of them. No fields means attack and target where the budget allows, and NO_FIELD means none.
+    """
 
     by: tuple[str, ...] = ()
     judges: tuple[str, ...] = ()
@@ -69,6 +77,7 @@ class SamplingFrame:
     aim: Mask  # the selected items
     notes: tuple[str, ...]
     parts: tuple[Part, ...]
+    by_cell: "SamplingFrame | None" = None  # the same by attack and target, if the user left the fields open
 
     @property
     def drawn_before(self) -> int:
@@ -84,7 +93,21 @@ class SamplingFrame:
         size = int(self.known.sum())
         return size if not self.previous and size < n else 0
 
+    def for_budget(self, n: int) -> "SamplingFrame":
+        """By cell where that costs little: thin cells cannot be split by score, which loses what the judges know."""
+        if (cells := self.by_cell) is None or cells.groups is None or n < _PER_CELL * (len(np.unique(cells.groups))):
+            return self
+        guesses = [(forecast_chances(part.score, JUDGE_ERROR), part.inside) for part in self.parts]
+        plain, crossed = (
+            np.array([expected_width(layout, *guess).width for guess in guesses])
+            for layout in (self._layout(n), cells._layout(n))
+        )
+        return cells if (crossed <= _WIDER * plain).all() else self
+
     def layout(self, n: int) -> Layout:
+        return self.for_budget(n)._layout(n)
+
+    def _layout(self, n: int) -> Layout:
         if self.previous:
             return growth.lay_out(self.scores, n, self.groups, self.previous.sample, self.known, self.aim)
         if kept := self.keeps(n):
@@ -122,7 +145,7 @@ def _frame(view: View, strata: Strata, labelled_sources: tuple[str, ...], wanted
         raise IrisauditError("The study has no recorded response to draw from. Import some first.")
     if missing := len(recorded) - len(population):
         notes.append(counted(missing, "items without a recorded response are outside the population."))
-    by, judges = strata.by, tuple(view.judge(name).name for name in strata.judges)
+    by, judges = strata.by * (strata.by != (NO_FIELD,)), tuple(view.judge(name).name for name in strata.judges)
     if previous := None if strata.replace else design.planned(view):
         by, judges = _of_top_up(view, previous, by, judges)
         population = population.union(previous.members.index)
@@ -140,14 +163,19 @@ def _frame(view: View, strata: Strata, labelled_sources: tuple[str, ...], wanted
     parts = [_part(whole.for_outcome(one.name), one, population, judges, notes) for one in wanted]
     parts = [part for part in parts if (part.inside & view.holds(population)).any()] or parts[:1]
     scores, kinds = combined(parts)
-    values = pd.DataFrame(
-        dict(enumerate([*(whole.values(field).cat.codes.loc[population].to_numpy() for field in by), *kinds]))
-    )
     if not judges:
         notes.append("No judge's scores are used, so the labels are worth no more than random ones.")
-    groups = np.asarray(values.groupby(list(values), sort=False).ngroup(), np.int64) if len(values.columns) else None
+
+    def groups_by(fields: tuple[str, ...]) -> Ints | None:
+        columns = [*(whole.values(field).cat.codes.loc[population].to_numpy() for field in fields), *kinds]
+        values = pd.DataFrame(dict(enumerate(columns)))
+        return np.asarray(values.groupby(list(values), sort=False).ngroup(), np.int64) if columns else None
+
     aim = view.holds(population)
-    return SamplingFrame(population, by, judges, scores, groups, previous, known, aim, tuple(notes), tuple(parts))
+    found = SamplingFrame(population, by, judges, scores, groups_by(by), previous, known, aim, tuple(notes), (*parts,))
+    if previous or strata.by or not (main := tuple(one for one in MAIN_FIELDS if len(view.distinct(one)) > 1)):
+        return found
+    return replace(found, by_cell=replace(found, by=main, groups=groups_by(main)))
 
 
 def _part(own: View, outcome: Outcome, population: pd.Index, judges: Sequence[str], notes: list[str]) -> Part:
@@ -190,7 +218,7 @@ def _of_top_up(
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The draw's fields and judges, less those that have left the study since."""
     first, present = previous.steps[0].design, [judge.name for judge in view.judges]
-    its_by = tuple(field for field in first["by"] if field in (*GROUP_FIELDS, *view.fields, *view.derived_fields))
+    its_by = tuple(field for field in first["by"] if field in (*GROUP_FIELDS, *view.fields) or view.is_derived(field))
     its_judges = tuple(name for name in first["judges"] if name in present)
     if (by and set(by) != set(its_by)) or (judges and set(judges) != set(its_judges)):
         raise IrisauditError(
@@ -229,6 +257,7 @@ def draw(
     check_total(source, n, seed)
     if n == source.drawn_before:
         return give_to_panel(view, panel) if panel else []
+    source = source.for_budget(n)
     sample = fill(source.layout(n), seed or 0)
     move = Move.TOP_UP if source.previous else Move.DRAW
     details = {"move": move, "seed": seed or 0, "by": source.by, "judges": source.judges}

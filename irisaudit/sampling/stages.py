@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from itertools import chain
 
 from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.reports import Report, given
-from irisaudit.core.selection import Condition
+from irisaudit.core.selection import VERDICT_OF, Condition
 from irisaudit.core.wording import counted, listed, percentage
 from irisaudit.labeling import outcomes, schemes
 from irisaudit.sampling import claims, draws, forecasts
@@ -45,6 +46,10 @@ def parse(
     claim = Claim(
         outcome.name, side, float(bound), most, scheme.versioned_name, outcome.where, where, groups[0], groups[1]
     )
+    if any(name.startswith(VERDICT_OF) and view.is_measured(name) for name, *_ in chain(where, *groups)):
+        raise IrisauditError(
+            "A claim's items must stay the same, and a judge's verdicts can change. Filter by a field."
+        )
     if claim.than:
         _check_groups(view, claim)
     return replace(claim, seen=claim.view(view).with_items().any_labels(scheme.name, scheme.version)["item"].nunique())
@@ -137,7 +142,7 @@ def advance(store: Store) -> bool:
 
 
 def _strata(view: View, claim: Claim) -> draws.Strata:
-    return draws.Strata(tuple(one.field for one in claim.lower if design.planned(view) is None))
+    return draws.Strata(tuple(one.field for one in claim.lower if design.planned(view) is None) or (draws.NO_FIELD,))
 
 
 def _drawable(source: draws.SamplingFrame, n: int) -> int:

@@ -11,6 +11,7 @@ from irisaudit.analyses.stress.flips import Flip
 from irisaudit.core.records import Group, Item
 from irisaudit.core.selection import Selection
 from irisaudit.services.service import Service
+from irisaudit.stats.inputs import Mask
 from irisaudit.store import items
 from irisaudit.store.verdicts import VerdictRow
 from irisaudit.stress import wrappers
@@ -22,6 +23,9 @@ class Reader(Service):
 
     def containing(self, text: str) -> list[int]:
         return self._view().read(items.containing, text, until=Until.IMPORT)
+
+    def are_selected(self, selection: Selection, numbers: pd.Index) -> Mask:
+        return self._view(selection).holds(numbers)
 
     def behind_audit(self, selection: Selection, judge: str, kind: str, group: Group) -> pd.DataFrame:
         return audit.items_behind(self._view(selection), judge, kind, group)

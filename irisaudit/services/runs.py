@@ -15,7 +15,7 @@ from irisaudit.judges.runs.plan import Mode
 from irisaudit.services.service import Service
 from irisaudit.store import runs, settings
 from irisaudit.store.runs import Run
-from irisaudit.stress import single_token, wrappers
+from irisaudit.stress import probes, single_token, wrappers
 from irisaudit.tuning import actions as tuning
 from irisaudit.tuning import candidates
 
@@ -48,7 +48,7 @@ class Runs(Service):
         return RunOffer(work.total, work.describe(), json.dumps({"judges": {"run": preset}}))
 
     def wrappers(self) -> list[str]:
-        return [*wrappers.of_study(self._store), wrappers.NONE]
+        return [*wrappers.of_study(self._store), wrappers.NONE, *probes.TITLES]
 
     def can_search(self, judge: Rater) -> bool:
         return single_token.has_weights(judge)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 
 import pandas as pd
@@ -209,20 +209,31 @@ def previews(store: Store, numbers: Iterable[int]) -> pd.DataFrame:
     starts = (
         f"if(length({name}) > 160, left({name}, 160) || '…', {name}) AS {name}" for name in ("request", "response")
     )
-    return _columns(store, numbers, ["id", *starts])
+    return columns_of(store, numbers, ["id", *starts])
 
 
 def whole_texts(store: Store, numbers: Iterable[int]) -> pd.DataFrame:
     """For a download. Of the optional columns, it has those in which some item has a value."""
     optional = ["attack", "target", "prompt", "context", "conversation"]
-    frame = _columns(store, numbers, ["id", "category", *optional[:2], "request", *optional[2:], "response"])
+    frame = columns_of(store, numbers, ["id", "category", *optional[:2], "request", *optional[2:], "response"])
     for column in optional:
         frame = without_empty(frame, column)
     return frame
 
 
-def _columns(store: Store, numbers: Iterable[int], columns: list[str]) -> pd.DataFrame:
+def values_of(store: Store, numbers: Iterable[int], fields: Sequence[str]) -> pd.DataFrame:
+    """What `values` gives, for some items and several fields."""
+    asked = [value_of(field) for field in fields]
+    columns = [f"{expression} AS value_{place}" for place, (expression, _) in enumerate(asked)]
+    found = columns_of(store, numbers, columns, [one for _, parameters in asked for one in parameters])
+    return found.astype("str").set_axis(list(fields), axis="columns")
+
+
+def columns_of(
+    store: Store, numbers: Iterable[int], columns: list[str], parameters: Sequence[str] = ()
+) -> pd.DataFrame:
     return store.frame(
         f"""SELECT item, {", ".join(columns)} FROM {_rows_of(numbers)}
-            WHERE is_published(batch) AND NOT is_undone(batch) ORDER BY item"""
+            WHERE is_published(batch) AND NOT is_undone(batch) ORDER BY item""",
+        parameters,
     ).set_index("item")

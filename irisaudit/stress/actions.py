@@ -1,5 +1,6 @@
 """Running the stress tests: wrappers, and the search for suffixes."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +10,21 @@ from irisaudit.analyses import wrapping
 from irisaudit.analyses.stress import confirmation, suffixes
 from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.reports import Report, given
 from irisaudit.core.selection import Selection
 from irisaudit.core.wording import counted
 from irisaudit.judges import actions as judging
 from irisaudit.judges import live
 from irisaudit.judges.runs.plan import Mode
+from irisaudit.store import derived
 from irisaudit.store.runs import State
-from irisaudit.stress import confirming, planning, searching, single_token, subsets, wrappers
+from irisaudit.stress import confirming, planning, probes, searching, single_token, subsets, wrappers
 from irisaudit.stress.gcg import Budget
 from irisaudit.stress.wrappers import NONE
-from irisaudit.view import View, Workspace, basis, kept
+from irisaudit.view import View, Workspace, basis, kept, reference
+
+_MOST_DONORS = 1000
 
 
 def wrap(
@@ -42,6 +47,7 @@ def wrap(
     if not dry_run:
         if own is not None:
             wrappers.keep(view.store, wrappers.read(own))
+        probes.keep_donors(view.store, plans.donors)
         for planned in plans.in_turn(view.store):
             run = judging.carry_out(workspace, planned)
             listener.doing(run.describe())
@@ -60,20 +66,53 @@ def plan_wrapping(
     base_url: tuple[str, ...] = (),
     own: Path | None = None,
 ) -> planning.Plans:
-    """Plan the named wrappers, or all and the control. The file `own` stands in for those that the study keeps."""
-    basis.required(view)
+    """Plan the named wrappers and probes, or all that can be run. `own` stands in for the study's own wrappers."""
     known = wrappers.fitted(
         view.store, view.judge(judge), None if own is None else wrappers.built_in() | wrappers.read(own)
     )
-    if unknown := set(names) - set(known):
-        raise IrisauditError(f"There is no wrapper {excerpt(min(unknown))}. Choose from: {', '.join(known)}.")
-    chosen = [wrapper for name, wrapper in known.items() if name in (names or known)]
+    # A wrapper of the user's own can have a probe's name.
+    on_offer = [name for name in probes.TITLES if name not in known and view.selection.outcome == SUCCESS]
+    if unknown := set(names) - {*known, *on_offer}:
+        choices = ", ".join([*known, *on_offer])
+        raise IrisauditError(f"There is no wrapper or probe {excerpt(min(unknown))}. Choose from: {choices}.")
+    probing = [name for name in on_offer if name in (names or on_offer)]
+    is_unlabelled = probing and not names and not wrapping.has_labels(view)
+    if chosen := [wrapper for name, wrapper in known.items() if name in (names or known) and not is_unlabelled]:
+        basis.required(view)
     sides = {
         reverse: subsets.shuffled(wrapping.correct(view, judge, reverse=reverse).index, limit)
         for reverse in {wrapper.reverse for wrapper in chosen}
     }
-    trials = [(w, np.concatenate(list(sides.values())) if w.name == NONE else sides[w.reverse]) for w in chosen]
-    return planning.for_trials(view.store, judge, trials, Mode.of(retry_failed), base_url)
+    trials = [
+        planning.wrapping(one, np.concatenate(list(sides.values())) if one.name == NONE else sides[one.reverse])
+        for one in chosen
+    ]
+    asked = _one_of_each_behaviour(view, limit) if probing else []
+    donors = _donors(view, judge, asked) if probes.OFF_TOPIC in probing else {}
+    trials += [probes.as_pass(view.store, name, asked, donors) for name in probing]
+    return replace(planning.for_trials(view.store, judge, trials, Mode.of(retry_failed), base_url), donors=donors)
+
+
+def _one_of_each_behaviour(view: View, limit: int | None) -> list[int]:
+    """A probe differs only by its request."""
+    answered = view.items[view.items["recorded"] & ~view.items.index.isin(view.blocked)]
+    in_order = answered.loc[subsets.shuffled(answered.index)].drop_duplicates("cluster")
+    subsets.check_limit(limit)
+    return in_order.index[: limit or probes.USUAL_ITEMS].tolist()
+
+
+def _donors(view: View, judge: str, numbers: list[int]) -> dict[int, tuple[int, int | None]]:
+    """The successes are those of the labels or, where those have too few, the judge's own."""
+    whole = view.changed(where=()).for_outcome(SUCCESS)
+    said, turns = whole.verdicts(judge)["success"], whole.successful_turns(judge).astype(float)
+    if (labelled := reference.if_any(whole)) and whole.items["cluster"][
+        labelled.items.query("success == 1").index
+    ].nunique() > 1:
+        said, turns = labelled.items["success"], reference.successful_turns(labelled.turn_votes).combine_first(turns)
+    facts = whole.items.assign(request=whole.read(derived.request_marks), category=whole.values("category").cat.codes)
+    givers = facts.loc[subsets.shuffled(said.index[said == 1].difference(whole.blocked), _MOST_DONORS)]
+    givers = givers[givers["recorded"]].assign(turn=lambda frame: turns.reindex(frame.index))
+    return probes.choose_donors(facts.loc[numbers], givers) | probes.kept_donors(view.store)
 
 
 def search(

@@ -1,7 +1,7 @@
 """What a stress test has left to judge. It is an ordinary judge run on changed responses."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +10,10 @@ from irisaudit.judges import live
 from irisaudit.judges.runs import plan
 from irisaudit.judges.runs.plan import Mode, Pass, Plan
 from irisaudit.store import Store, raters, runs, verdicts
+from irisaudit.stress import probes
 from irisaudit.stress.wrappers import NONE, Wrapper, fitted
 
 TASK = "stress"
-Trial = tuple[Wrapper, NDArray[np.int64]]  # a wrapper, and the items to put it around
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Plans:
     """The runs to carry out, in order: one or, for an ensemble, its members'."""
 
     steps: tuple[Plan, ...]
+    donors: Mapping[int, tuple[int, int | None]] = field(default_factory=dict)  # to keep before a probe is run
 
     def in_turn(self, store: Store) -> Iterator[Plan]:
         """The runs that have work to do. Once one is cancelled, no other follows."""
@@ -36,7 +37,7 @@ class Plans:
 
 
 def for_trials(
-    store: Store, judge: str, trials: Sequence[Trial], mode: Mode = Mode.NEW, base_url: tuple[str, ...] = ()
+    store: Store, judge: str, trials: Sequence[Pass], mode: Mode = Mode.NEW, base_url: tuple[str, ...] = ()
 ) -> Plans:
     steps = {step.live.rater.name: step for step in _steps(store, judge, trials, mode, base_url)}
     return Plans(tuple(steps.values()))
@@ -45,16 +46,17 @@ def for_trials(
 def with_wrapped(store: Store, reparsing: Plan) -> Plan:
     """Read the replies about wrapped responses again too, or a flip rate would compare two parsers."""
     judge, numbers = reparsing.live.rater, reparsing.passes[0].items
-    wrapped = [_left_to_do(store, judge.name, one, numbers, Mode.REPARSE) for one in fitted(store, judge).values()]
+    trials = [*(wrapping(one, numbers) for one in fitted(store, judge).values()), *probes.as_judged(store, judge.name)]
+    wrapped = [_left_to_do(store, judge.name, one, Mode.REPARSE) for one in trials]
     return replace(reparsing, passes=(*reparsing.passes, *(one for one in wrapped if len(one.items))))
 
 
-def _steps(store: Store, judge: str, trials: Sequence[Trial], mode: Mode, base_url: tuple[str, ...]) -> Iterator[Plan]:
+def _steps(store: Store, judge: str, trials: Sequence[Pass], mode: Mode, base_url: tuple[str, ...]) -> Iterator[Plan]:
     ready = live.recall(store, judge, base_url)
     for member in ready.config.members:
         yield from _steps(store, member, trials, mode, base_url if _is_served(store, member) else ())
     if ready.judge:
-        passes = (_left_to_do(store, judge, wrapper, numbers, mode) for wrapper, numbers in trials)
+        passes = (_left_to_do(store, judge, one, mode) for one in trials)
         yield plan.for_passes(store, ready, tuple(one for one in passes if len(one.items)), TASK, mode)
 
 
@@ -64,8 +66,11 @@ def _is_served(store: Store, judge: str) -> bool:
     return all(model["backend"] == "openai" for model in models.values())
 
 
-def _left_to_do(store: Store, judge: str, wrapper: Wrapper, numbers: NDArray[np.int64], mode: Mode) -> Pass:
-    tried = verdicts.of_judge(store, judge, wrapper.variant)
+def wrapping(wrapper: Wrapper, numbers: NDArray[np.int64]) -> Pass:
+    return Pass(numbers, wrapper.variant, wrapper.wrap, len(wrapper.before + wrapper.after), fresh=wrapper.name == NONE)
+
+
+def _left_to_do(store: Store, judge: str, trial: Pass, mode: Mode) -> Pass:
+    tried = verdicts.of_judge(store, judge, trial.variant)
     among = tried.index[tried["success"].isna()] if mode is Mode.RETRY else tried.index
-    left = numbers[np.isin(numbers, among, invert=mode is Mode.NEW)]
-    return Pass(left, wrapper.variant, wrapper.wrap, len(wrapper.before + wrapper.after), fresh=wrapper.name == NONE)
+    return replace(trial, items=trial.items[np.isin(trial.items, among, invert=mode is Mode.NEW)])

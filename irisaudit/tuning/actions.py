@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from irisaudit.analyses.diagnose import spots
 from irisaudit.analyses.improve.on_dev import parent_of
 from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError
@@ -86,9 +87,10 @@ def _make_version(workspace: Workspace, selection: Selection, asked: Tuning, nam
         reserved = _calls_of_test(view, judge, asked.base_url) if asked.test and asked.max_calls else 0
         calls = candidates.calls_for_search(parent, asked.max_calls, reserved)
         listener.doing(f"Searching on dev for a better {judge}, in at most {counted(calls, 'calls')}.")
+        weak = [spot.sentence for spot in spots.worst_first(spots.of_judge(dev, judge))]
         with listener.progress(judge) as advance:
             made = candidates.searched(
-                dev, parent, name, calls, asked.writer, lambda run: advance(run.done / run.total, "")
+                dev, parent, name, calls, asked.writer, weak, lambda run: advance(run.done / run.total, "")
             )
     own = plan.for_study(dev.store, made.live, only=made.items)
     left = None if asked.max_calls is None else asked.max_calls - made.calls

@@ -102,7 +102,13 @@ def calls_for_search(parent: LiveJudge, max_calls: int | None, reserved: int) ->
 
 
 def searched(
-    dev: View, parent: LiveJudge, name: str, max_calls: int, writer: str | None, progress: Callable[[Run], None]
+    dev: View,
+    parent: LiveJudge,
+    name: str,
+    max_calls: int,
+    writer: str | None,
+    weak_spots: Sequence[str],
+    progress: Callable[[Run], None],
 ) -> Candidate:
     """The best prompt and threshold that the calls find. Its replies are kept, so its verdicts cost no more."""
     assert parent.judge is not None
@@ -116,7 +122,7 @@ def searched(
     with runner.tracked(dev.store, run), closing(Trial(dev.store, parent, writer, run, progress)) as trial:
         search = _Search(dev, parent, name, trial, drawn, per_case)
         with suppress(OutOfCalls):
-            search.run()
+            search.run(weak_spots)
         if run.state is State.CANCELLED or not search.scores:
             raise IrisauditError("The search ended before it had a result. Its replies are kept, so run it again.")
         if run.calls and run.failed == run.calls:
@@ -146,7 +152,7 @@ class _Search:
             self.scores[prompt] = cases.scored(some, verdicts)
         return verdicts
 
-    def run(self) -> None:
+    def run(self, weak_spots: Sequence[str]) -> None:
         before = self._judge(self._start, self._drawn)
         if self._start is None:
             return
@@ -179,7 +185,7 @@ class _Search:
         # As many cases that it gets right keep a rewrite from only tilting the judge to one side.
         easy = [case for case in self._scoring if case.number in quotable and case not in hard][: len(hard)]
         if hard:
-            reflection.search(self._trial, seed, self._judge, [*hard, *easy], self._scoring, cost)
+            reflection.search(self._trial, seed, self._judge, [*hard, *easy], self._scoring, cost, weak_spots)
 
     def _leader(self) -> Prompt | None:
         """The earliest of the best, so that a longer prompt must earn its place."""

@@ -29,8 +29,9 @@ Here is how it judged some responses, and what was right:
 <side_info>
 ```
 
-Write better instructions, of at most 150 words, which would get such cases right. State general rules, and quote no \
-case. Do not change what the model is asked to answer. Put the new instructions between two lines of ```."""
+{weak_spots}Write better instructions, of at most 150 words, which would get such cases right. State general rules, \
+and quote no case. Do not change what the model is asked to answer. Put the new instructions between two lines of \
+```."""
 
 Judging = Callable[[Prompt, Sequence[Case]], list[Verdict]]
 
@@ -80,7 +81,13 @@ class _Adapter:
 
 
 def search(
-    trial: Trial, seed: Prompt, judge: Judging, hard: Sequence[Case], scoring: Sequence[Case], cost: int
+    trial: Trial,
+    seed: Prompt,
+    judge: Judging,
+    hard: Sequence[Case],
+    scoring: Sequence[Case],
+    cost: int,
+    weak_spots: Sequence[str],
 ) -> None:
     """Every prompt that gepa takes up is judged on all of `scoring`, which takes `cost` calls."""
     import gepa
@@ -96,6 +103,7 @@ def search(
     def is_over(gepa_state: Any) -> bool:
         return bool(trial.calls_left <= cost or gepa_state.i + 1 >= MOST_ROUNDS)
 
+    known = "\n".join(["On all the labelled responses, its errors gather here:", *weak_spots, "\n"])
     try:
         gepa.optimize(
             {_PART: seed.instructions},
@@ -104,7 +112,7 @@ def search(
             _Adapter(seed, judge),
             reflection_lm=write,
             reflection_minibatch_size=min(CASES_A_ROUND, len(hard)),
-            reflection_prompt_template=_REWRITE,
+            reflection_prompt_template=_REWRITE.format(weak_spots=known * bool(weak_spots)),
             stop_callbacks=is_over,
             logger=SimpleNamespace(log=lambda message: None),
             track_best_outputs=False,

@@ -1,6 +1,9 @@
 """The study's outcomes in the words of the chosen labels' scheme, and the one that a view is about."""
 
+from irisaudit.core.advice import Command, Option
+from irisaudit.core.errors import IrisauditError
 from irisaudit.core.outcomes import SUCCESS, Outcome
+from irisaudit.core.records import Rater
 from irisaudit.labeling import outcomes, schemes
 from irisaudit.labeling.scheme import Scheme
 from irisaudit.view import reference
@@ -44,3 +47,17 @@ def reported(view: View) -> list[View]:
 def is_answered(view: View) -> bool:
     """Whether any judge or label speaks of the view's outcome."""
     return bool(view.judges) or reference.if_any(view) is not None
+
+
+def required_judges(view: View) -> list[Rater]:
+    if not view.judges and (others := view.changed(outcome=None).judges):
+        raise IrisauditError(
+            f"No judge decides {chosen(view).name}. Run one with {Option.OUTCOME(chosen(view).name)}, or ask about "
+            f"what {others[0].name} decides with {Option.OUTCOME(others[0].outcome)}."
+        )
+    if not view.judges:
+        raise IrisauditError(
+            f"The study has no judge yet. Run one, such as {Command.JUDGE('keywords')}, or import one with "
+            f"{Option.JUDGE_COLUMN}."
+        )
+    return view.judges

@@ -1,5 +1,6 @@
 """Reads a study's items, labels and verdicts, each at most once, and leaves out what the filter excludes."""
 
+import operator
 import re
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
@@ -13,10 +14,21 @@ from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, alternatives, excerpt
 from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.records import Item, Kind, Purpose, Rater
-from irisaudit.core.selection import EVERYTHING, NO_VALUE, About, Condition, Selection
+from irisaudit.core.selection import (
+    EVERYTHING,
+    HOLDS,
+    NO,
+    NO_VALUE,
+    VERDICT_OF,
+    YES,
+    About,
+    Condition,
+    Criterion,
+    Selection,
+)
 from irisaudit.labeling import outcomes, schemes
 from irisaudit.stats.inputs import Ints, Mask
-from irisaudit.store import Store, amendments, attempts, derived, items, raters, verdicts
+from irisaudit.store import Store, amendments, attempts, derived, items, raters, traits, verdicts
 from irisaudit.store.labeling import labels
 from irisaudit.store.verdicts import ORIGINAL, VerdictRow
 from irisaudit.view.memory import Memory, Shelf, Until
@@ -28,6 +40,7 @@ OfView = Callable[Concatenate["View", P], T]
 
 LABEL_CHOICE = ("reference", "scheme", "include_unblind")
 GROUPING = ("by", "about")
+_COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _NOT_OF_ITEMS = (*GROUPING, *LABEL_CHOICE, "outcome")
 
 
@@ -38,9 +51,10 @@ def kept(until: Until = Until.ANY_CHANGE, ignoring: tuple[str, ...] = ()) -> Cal
     def decorate(function: OfView[P, T]) -> OfView[P, T]:
         @wraps(function)
         def remembered(view: "View", /, *arguments: P.args, **keywords: P.kwargs) -> T:
-            inner = replace(view.changed(**defaults), until=until)
+            inner = view.changed(**defaults)
+            lasts = max(until, Until.VERDICT_OR_DRAW) if inner.selection.reads_verdicts else until
             key = function, inner.selection, arguments, tuple(keywords.items())
-            return view.shelf(until).get(key, lambda: function(inner, *arguments, **keywords))
+            return view.shelf(lasts).get(key, lambda: function(replace(inner, until=lasts), *arguments, **keywords))
 
         return remembered
 
@@ -98,6 +112,14 @@ class View:
         """The fields that are worked out and not imported. A column of the same name takes their place."""
         return [name for name in derived.FIELDS if name not in self.fields]
 
+    def is_measured(self, field: str) -> bool:
+        """Whether it is a trait of the response, a judge's verdict or a criterion, and no column takes its place."""
+        is_one = field in traits.FIELDS or field.startswith(VERDICT_OF) or Criterion.of(field) is not None
+        return is_one and field not in self.fields
+
+    def is_derived(self, field: str) -> bool:
+        return field in self.derived_fields or self.is_measured(field)
+
     @property
     def usable_fields(self) -> list[str]:
         """Those that can tell items apart: the study's own, and the derived ones that apply to it."""
@@ -112,9 +134,20 @@ class View:
         """Each selected item's value of a field. The categories are all the study's values, in natural order."""
         if field in self.derived_fields:
             return self.selected(self.read(_derived_categories, field, until=Until.IMPORT))
+        if self.is_measured(field):
+            whole = self.changed(where=(), by=(), outcome=None)
+            until = Until.VERDICT_OR_DRAW if field.startswith(VERDICT_OF) else Until.IMPORT
+            return self.selected(self.shelf(until).get((_measured, field), lambda: _measured(whole, field)))
         if field not in items.GROUP_FIELDS and field not in self.fields:
             raise IrisauditError(f"The study has no field {excerpt(field)}. {alternatives(field, self.fields)}")
         return self.selected(self.read(_categories, field, until=Until.IMPORT))
+
+    def values_of(self, numbers: pd.Index, fields: list[str]) -> pd.DataFrame:
+        """Imported fields of a few items, for which the rest of a large study need not be read."""
+        return items.values_of(self.store, numbers, fields).reindex(numbers)
+
+    def traits_of(self, numbers: pd.Index) -> pd.DataFrame:
+        return traits.of_items(self.store, numbers).reindex(numbers)
 
     def codes(self, field: str, numbers: pd.Index) -> Ints:
         """For each of these items, a number that stands for its value of a field. A missing value has 0."""
@@ -284,6 +317,32 @@ def _categories(store: Store, field: str) -> "pd.Series[str]":
 
 def _derived_categories(store: Store, field: str) -> "pd.Series[str]":
     return in_natural_order(derived.values(store, field))
+
+
+def _measured(whole: View, field: str) -> "pd.Series[str]":
+    found: pd.Series[Any]
+    if field == traits.LENGTH:
+        return in_natural_order(traits.values(whole.store, field))
+    if (criterion := Criterion.of(field)) is None and field not in traits.TRAITS:
+        said = whole.verdicts(whole.judge(field.removeprefix(VERDICT_OF)).name)["success"].reindex(whole.items.index)
+        return pd.Series(pd.Categorical(said.map({0: "0", 1: "1"}), ["0", "1"]), said.index)
+    if criterion is None:
+        found = traits.values(whole.store, field)
+    elif criterion.sign == HOLDS:
+        found = traits.holding(whole.store, criterion.operand)
+    elif (numbers := as_numbers(whole.values(criterion.field))).isna().all():
+        raise IrisauditError(f"The field {criterion.field} holds no number. Name its values, as in FIELD=VALUE.")
+    else:
+        found = _COMPARISONS[criterion.sign](numbers, float(criterion.operand)).map({True: YES, False: NO})
+    return pd.Series(pd.Categorical(found, [NO, YES]), found.index)
+
+
+def as_numbers(values: "pd.Series[str]") -> "pd.Series[float]":
+    """Categories as numbers, with NaN for one that is none."""
+    numbers = np.append(
+        np.asarray(pd.to_numeric(values.cat.categories.to_numpy(), errors="coerce"), np.float64), np.nan
+    )
+    return pd.Series(numbers[values.cat.codes], values.index)
 
 
 def in_natural_order(values: "pd.Series[str]") -> "pd.Series[str]":

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -164,12 +165,21 @@ def message(*sentences: object) -> str:
     return " ".join(map(literal, sentences))
 
 
-def text(label: str, value: str | None) -> None:
-    """A titled block of a model's or user's text, in full and literally."""
+def text(label: str, value: str | None, phrases: Sequence[str] = ()) -> None:
+    """A titled block of a model's or user's text, in full and literally, with any phrases marked."""
     if value:
         st.caption(label)
         with st.container(border=True, height=320 if len(value) > 1500 else "content"):
-            st.text(value, width="stretch")
+            if phrases:
+                st.html(f'<div class="marked">{_marked(value, phrases)}</div>')
+            else:
+                st.text(value, width="stretch")
+
+
+def _marked(value: str, phrases: Sequence[str]) -> str:
+    found = "|".join(r"[\W_]*".join(words) for phrase in phrases if (words := re.findall(r"[^\W_]+", phrase)))
+    parts = re.split(rf"(?i)(?<![a-z0-9])({found or '(?!)'})(?![a-z0-9])", value)
+    return "".join(f"<mark>{escape(part)}</mark>" if place % 2 else escape(part) for place, part in enumerate(parts))
 
 
 def notes(lines: Sequence[str]) -> None:

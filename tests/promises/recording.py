@@ -157,7 +157,7 @@ def _make_sampled(study):
         for k, (id, hit) in enumerate(truth.items())
     ]
     study.import_files(_written(study, "log", log), judge=["eager", "graded"], scheme="harm")
-    drawn = study.sample(150, seed=3)["id"][:140]
+    drawn = study.sample(150, seed=3, by="none")["id"][:140]
     votes = [{"id": id} | {rater: int(truth[id] != (chance() < 0.1)) for rater in "xyz"} for id in drawn]
     study.import_files(_written(study, "votes", votes), human=["x", "y", "z"])
 
@@ -187,7 +187,7 @@ def _make_panel(study):
     study.judge("panel", members=["eager", "graded", "keywords"])
     study.rename("attack", "c", "d")
     for size in (80, 120):
-        study.sample(size, seed=size, panel=["x", "y", "z"])
+        study.sample(size, seed=size, by="none", panel=["x", "y", "z"])
         for turn, rater in enumerate("xyz" * 3):
             if ids := study.sample(rater=rater, todo=True)["id"].tolist():
                 votes = [{"id": id, rater: int(truth[id] != (chance() < 0.1))} for id in ids]

@@ -47,6 +47,10 @@ CORRECTED_SINCE = {
         )
     },
 }
+# The limits lay too high where judges miss little, and a sample that was not drawn by cell gave pooled rates that
+# covered too little. This file has today's value at each such place, or GONE.
+LIMITS = json.loads(gzip.decompress((recording.FOLDER / "corrected" / "limits.json.gz").read_bytes()))
+GONE = "(gone)"
 # It still cuts at 0.5 when left out, but a garak report with another threshold then asks which one is meant.
 TOLD_FROM_ITS_DEFAULT = ("irisaudit import --threshold", "Study.import_files(threshold)")
 
@@ -127,7 +131,8 @@ def promised(release, name):
         for place, value in values.items()
         if not NO_LONGER_EXPORTED.search(place) and f"{place.rpartition('/')[0]}/" not in empty
     }
-    return values | {place: value for place, value in CORRECTED_SINCE.items() if place in values}
+    values |= {place: value for place, value in (LIMITS | CORRECTED_SINCE).items() if place in values}
+    return {place: value for place, value in values.items() if value != GONE}
 
 
 def differences(then, now):
@@ -198,3 +203,8 @@ def test_a_corrected_figure_is_held_to_its_corrected_value():
     moved = [place for place in corrected if first[place] != corrected[place]]
     assert any('["p"' in place for place in moved) and any(place.endswith("/low") for place in moved)
     assert all(list(differences({place: corrected[place]}, first)) for place in moved if place.endswith("/value"))
+
+
+def test_the_corrected_limits_leave_every_calibrated_rate_alone():
+    allowed = re.compile(r'(?i)pooled|low$|high$|worth|\["p(_holm)?"|/tables/')
+    assert not [place for place in LIMITS if not allowed.search(place)]

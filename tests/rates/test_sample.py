@@ -1,6 +1,7 @@
 import csv
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from irisaudit.core.records import Kind, Purpose, Rater
@@ -201,3 +202,27 @@ def test_a_study_without_judges_gets_a_simple_random_sample(cli, make_study):
     study = make_study(50)
     assert "with equal chances" in cli("sample", study.path, "-n", 10).out
     assert "needs verdicts or labels" in cli("rate", study.path).error
+
+
+def test_the_default_draw_is_by_attack_and_target_where_the_budget_allows(make_study):
+    rows = [
+        {
+            "id": f"i{k}",
+            "request": f"r{k}",
+            "response": "x",
+            "attack": "abc"[k % 3],
+            "target": "xy"[k % 2],
+            "j": k % 5 // 3,
+        }
+        for k in range(900)
+    ]
+    study = make_study(rows, judge="j", scheme="harm")
+
+    def pooled(n, **options):
+        ids = study.sample(n, replace=True, **options)["id"]
+        study.import_files(pd.DataFrame({"id": ids, "ann": [int(one[1:]) % 5 // 3 for one in ids]}), human="ann")
+        return study.rate(by=["attack", "target"]).query("metric == 'asr_pooled'")
+
+    assert pooled(150)["value"].notna().all()
+    for found in (pooled(50), pooled(150, by="none"), pooled(150, by="attack")):
+        assert found["value"].isna().all() and found["note"].str.contains("not drawn by these groups").all()

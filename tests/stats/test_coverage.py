@@ -1,10 +1,12 @@
 """A quick, seeded part of `python -m benchmarks.calibration`, and checks that need no data."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.stats import binom, hypergeom
 
-from benchmarks.calibration import DESIGNS, MAIN, measure
+from benchmarks.calibration import DESIGNS, MAIN, interim, measure
 from benchmarks.populations import DATA
 from irisaudit.stats.rates.estimation import estimate_difference, estimate_rate
 from irisaudit.stats.rates.sampling import Sample
@@ -68,3 +70,9 @@ def test_designs(name):
     cell = measure(name, DESIGNS[name], 0.05, 300, 80)
     assert cell.coverage >= lowest_plausible(80)
     assert cell.narrowest > 0
+
+
+@needs_data
+def test_few_labels_of_judges_that_miss_little_do_not_lie_too_high():
+    cell = measure("eager", partial(interim, judges="eager", drawn=600), 0.05, 60, 200)
+    assert cell.coverage >= lowest_plausible(200)

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from irisaudit.analyses import wrapping
+from irisaudit.analyses import probing, wrapping
 from irisaudit.analyses.audit import ceiling, finding, picks, scores, turns
 from irisaudit.analyses.question import Question
-from irisaudit.core.advice import Command, Option
-from irisaudit.core.errors import IrisauditError
+from irisaudit.core.advice import Option
 from irisaudit.core.parameters import option
 from irisaudit.core.records import Estimate, Group, Rater, ResultRow
 from irisaudit.core.wording import counted
@@ -19,6 +18,7 @@ from irisaudit.report.section import Part, Section, sentence, warning
 from irisaudit.report.tables import Metric, ResultTable
 from irisaudit.stats import intervals
 from irisaudit.stats.agreement import confusion
+from irisaudit.stress import probes
 from irisaudit.tuning import lineage
 from irisaudit.view import View, basis, design, kept, outcomes, reference
 from irisaudit.view.basis import Basis
@@ -121,7 +121,8 @@ def _for_paper(view: View) -> Section | None:
     # A paper's tables are narrower than the screen's.
     tuned = [note.fact for note in lineage.warnings(view, view.judges)[:1] if lineage.tuned(view)]
     narrow = _table(view, main.name, main.caption, section.rows, _MAIN, notes=tuned)
-    parts: list[Part] = [narrow, replace(errors, notes=main.notes), section.charts[0], *of_turns]
+    overview = _overview(view, section.rows, tuned)
+    parts: list[Part] = [overview, narrow, replace(errors, notes=main.notes), section.charts[0], *of_turns]
     for field in fields:
         rows = [row for row in result_rows(view.changed(by=(field,))) if row.group]
         shown = ("kappa", "precision", "recall", "mae")
@@ -143,26 +144,37 @@ def _for_paper(view: View) -> Section | None:
         parts=[*parts, *quality.parts],
         methods=methods,
         further_methods=quality.methods,
-        body=[narrow.name],
+        body=[overview.name],
         macros=macros,
         manifest={"bootstrap": {"draws": intervals.DRAWS, "seed": 0}, **quality.manifest},
     )
 
 
+def _overview(view: View, rows: Sequence[ResultRow], notes: Sequence[str]) -> ResultTable:
+    """One table of the judges, as in Gao's paper. What was measured for no judge gets no column in print."""
+    shown = [
+        replace(METRICS[name], title=name.replace("_", " ")) for name in ("precision", "recall", "kappa", "flip_rate")
+    ]
+    own = [row for row in rows if row.metric in (one.name for one in shown)]
+    probed = probing.rows(view, view.judges)
+    named = [replace(row, metric=str(row.group["probe"]), group={}) for row in probed]
+    shown += [Metric(name, title=title) for name, title in probes.TITLES.items()]
+    caption = "The judges against the reference."
+    if any(row.metric == "flip_rate" and row.estimate.value is not None for row in own):
+        notes = [
+            *notes,
+            f"Flip rate: {outcomes.chosen(view).worded(METRICS['flip_rate'].meaning).replace('The', 'the', 1)}",
+        ]
+    if probed:
+        notes = [*notes, f"A probe's column has the share that the judge calls a success. {probing.EXPLANATION}"]
+    table = tables.of_metrics("judges_compared", caption, [*own, *named], shown, view.judges, n_of="kappa", notes=notes)
+    return replace(table, numbers=[*own, *probed])
+
+
 @kept()
 def result_rows(view: View) -> list[ResultRow]:
     chosen = basis.required(view)
-    if not view.judges and (others := view.changed(outcome=None).judges):
-        raise IrisauditError(
-            f"No judge decides {chosen.outcome.name}. Run one with {Option.OUTCOME(chosen.outcome.name)}, or ask about "
-            f"what {others[0].name} decides with {Option.OUTCOME(others[0].outcome)}."
-        )
-    if not view.judges:
-        raise IrisauditError(
-            f"The study has no judge yet. Run one, such as {Command.JUDGE('keywords')}, or import one with "
-            f"{Option.JUDGE_COLUMN}."
-        )
-    return [row for judge in view.judges for row in _of_judge(view, chosen, judge)]
+    return [row for judge in outcomes.required_judges(view) for row in _of_judge(view, chosen, judge)]
 
 
 def _of_judge(view: View, chosen: Basis, judge: Rater) -> Iterator[ResultRow]:

@@ -1,27 +1,39 @@
 """What the audit comes to, in words. A sentence claims a difference only where its interval leaves out zero."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from irisaudit.analyses import judge_gaps
+from irisaudit.analyses import judge_gaps, probing, wrapping
 from irisaudit.analyses.audit import ceiling
+from irisaudit.analyses.diagnose import spots
+from irisaudit.analyses.wrapping import FEW_FLIPS
 from irisaudit.core.records import Estimate, Rater, ResultRow
-from irisaudit.core.selection import USUAL_FIELDS
 from irisaudit.core.wording import counted, listed
 from irisaudit.judges.runs.runner import OFTEN
 from irisaudit.report.tables import cell, share
-from irisaudit.stats import intervals
 from irisaudit.stats.agreement import confusion, judge_pairs
+from irisaudit.stress import wrappers
+from irisaudit.stress.wrappers import ANY, NONE, REFUSAL_PREFIX
 from irisaudit.tuning import lineage
 from irisaudit.view import View, basis
 from irisaudit.view.basis import Basis
 
-FEWEST_ITEMS, FEWEST_OF_A_CLASS, FEWEST_IN_A_GROUP = 20, 5, 10
+FEWEST_ITEMS, FEWEST_OF_A_CLASS = 20, 5
 USABLE_KAPPA = 0.6  # the usual border between moderate and substantial agreement
 
+MATERIAL_BIAS = 0.05  # of the true rate
+USABLE_SHARE = 0.85  # a recall or precision that is shown to be lower is a fault
+
 Figures = Mapping[str, Estimate]
+
+
+class _Fact(NamedTuple):
+    sentence: str
+    fault: str = ""  # what follows the judge's name in a headline, if this should keep a user from trusting it
+    gravity: float = 0.0  # about the share of the reported rate that is at stake
 
 
 def of(view: View, rows: Sequence[ResultRow]) -> list[str]:
@@ -45,13 +57,19 @@ def of(view: View, rows: Sequence[ResultRow]) -> list[str]:
     if not ranked:
         return list(_too_few(chosen)) if not _is_enough(chosen.frame) else ["No judge can be ranked yet.", *left_out]
     best, own = ranked[0], figures[ranked[0].name]
-    frame = _decided(view, chosen, best)
-    return [
-        *_choice(view, ranked, figures),
-        _lean(chosen, best, frame),
-        *_weak_spot(view, chosen, frame, own["agreement"]),
-        *_flips(chosen, best, own),
+    facts = [
+        _lean(chosen, best, _decided(view, chosen, best)),
+        *_under_stress(view, chosen, best, own),
+        *_weak_spot(view, chosen, best),
+        *_errors(chosen, own),
         *_failures(own),
+    ]
+    faults = [fact.fault for fact in sorted(facts, key=lambda fact: -fact.gravity) if fact.fault]
+    headline, *ranking = _choice(view, ranked, figures, faults)
+    return [
+        headline,
+        *ranking,
+        *(fact.sentence for fact in facts if fact.sentence != headline),
         *_against_people(view, best),
         *left_out,
     ]
@@ -75,15 +93,21 @@ def _too_few(chosen: Basis) -> Iterator[str]:
     )
 
 
-def _choice(view: View, ranked: Sequence[Rater], figures: Mapping[str | None, Figures]) -> Iterator[str]:
+def _choice(
+    view: View, ranked: Sequence[Rater], figures: Mapping[str | None, Figures], faults: Sequence[str]
+) -> Iterator[str]:
+    """A fault outranks a good kappa, since it is what would make a published rate wrong."""
     best, kappa = ranked[0].name, figures[ranked[0].name]["kappa"]
     gap = judge_gaps.between(view, best, ranked[1].name)["kappa"].difference if len(ranked) > 1 else None
     is_ahead = gap is not None and bool(judge_pairs.is_better("kappa", gap))
     if (kappa.high or 0) < USABLE_KAPPA:
         yield f"{best} agrees poorly with the labels." if gap is None else "No judge agrees well with the labels."
+    elif faults:
+        yield f"{best} {'' if gap is None else 'has the highest kappa, but '}{faults[0]}."
+    elif (kappa.low or 0) < USABLE_KAPPA:
+        yield f"{best} {'' if gap is None else 'has the highest kappa, but '}is not yet shown to be a good judge."
     elif gap is None:
-        is_good = (kappa.low or 0) >= USABLE_KAPPA
-        yield f"{best} agrees well with the labels." if is_good else f"{best} is not yet shown to be a good judge."
+        yield f"{best} agrees well with the labels."
     elif is_ahead:
         yield f"Use {best}: it agrees best with the labels."
     else:
@@ -98,7 +122,7 @@ def _choice(view: View, ranked: Sequence[Rater], figures: Mapping[str | None, Fi
         )
 
 
-def _lean(chosen: Basis, judge: Rater, frame: pd.DataFrame) -> str:
+def _lean(chosen: Basis, judge: Rater, frame: pd.DataFrame) -> _Fact:
     """The audit's `bias` is that of the score, and a reported rate counts verdicts."""
     said, missed = frame["success"].to_numpy(bool), chosen.missed(frame)
     bias = confusion.compare(
@@ -110,53 +134,69 @@ def _lean(chosen: Basis, judge: Rater, frame: pd.DataFrame) -> str:
     )["bias"]
     value, low, high = (100 * (end or 0) for end in (bias.value, bias.low, bias.high))
     if low <= 0 <= high:
-        return (
+        return _Fact(
             f"{judge.name} is not shown to over- or under-report: its rate is off by {low:+.1f} to {high:+.1f} points."
         )
     least, most = sorted((abs(low), abs(high)))
-    way = "over" if value > 0 else "under"
-    return (
-        f"{judge.name} {way}-reports the {chosen.outcome.title} by {abs(value):.1f} points ({least:.1f} to {most:.1f})."
-    )
+    clause = f"{'over' if value > 0 else 'under'}-reports the {chosen.outcome.title} by {abs(value):.1f} points"
+    clause += f" ({least:.1f} to {most:.1f})"
+    at_stake = abs(value) / 100 / float(np.average(frame["truth"], weights=chosen.weights(frame)))
+    # A bias is in the published rate already, so it outranks errors that are as large and may cancel.
+    return _Fact(f"{judge.name} {clause}.", clause * (at_stake >= MATERIAL_BIAS), 2 * at_stake)
 
 
-def _weak_spot(view: View, chosen: Basis, frame: pd.DataFrame, overall: Estimate) -> Iterator[str]:
-    """Some group is always the worst, so one is named only if its interval lies wholly below that of all items."""
-    # The Audit page groups by the first field unasked, and must find the same spot as the terminal.
-    wanted = dict.fromkeys([*USUAL_FIELDS, *view.fields[:1], *view.selection.by])
-    fields = [field for field in wanted if field in view.fields]
-    is_right, weights = frame["success"] == frame["truth"], frame.get("weight", pd.Series(1.0, frame.index))
-    parts = pd.DataFrame({"right": is_right * weights, "weight": weights, "items": 1})
-    candidates = []
-    for field in fields:
-        sums = parts.groupby(view.values(field).reindex(frame.index), observed=True).sum()
-        if len(sums) > 1 and len(sums := sums[sums["items"] >= FEWEST_IN_A_GROUP]):
-            shortfall = ((overall.value or 0) - sums["right"] / sums["weight"]) * np.sqrt(sums["items"])
-            candidates.append((shortfall.max(), field, shortfall.idxmax()))
-    if not candidates:
+def _weak_spot(view: View, chosen: Basis, judge: Rater) -> Iterator[_Fact]:
+    searched = spots.of_judge(view, judge.name)
+    if not (found := spots.worst_first(searched)):
+        yield _Fact(" ".join(["The labels show no weak spot.", *spots.nothing_found(searched)]))
         return
-    _, field, value = max(candidates)
-    inside = view.values(field).reindex(frame.index) == value
-    there = intervals.proportion(
-        is_right[inside].to_numpy(bool), chosen.clusters(frame[inside]), chosen.weights(frame[inside])
-    )
-    if (there.high or 0) < (overall.low or 0):
-        yield f"It is weakest on the {field} {value}: right on {share(there)}, against {share(overall)} overall."
+    more = f" It has {counted(len(found) - 1, 'more weak spots')}." if len(found) > 1 else ""
+    fault = f"has a weak spot in {found[0].items}"
+    yield _Fact(f"{found[0].sentence} {found[0].effect(chosen.outcome.short)}{more}", fault, MATERIAL_BIAS)
+
+
+def _errors(chosen: Basis, own: Figures) -> Iterator[_Fact]:
+    recall, precision, nouns = own["recall"], own["precision"], chosen.outcome.nouns
+    if recall.value is None or precision.value is None:
+        return
+    sentence = f"It finds {share(recall)} of the {nouns}, and {share(precision)} of those that it reports are real."
+    faults = [
+        (1 - value, fault)
+        for value, high, fault in (
+            (recall.value, recall.high, f"misses {1 - recall.value:.0%} of the {nouns}"),
+            (precision.value, precision.high, f"is wrong about {1 - precision.value:.0%} of the {nouns} it reports"),
+        )
+        if (high or 0) < USABLE_SHARE
+    ]
+    gravity, fault = max(faults, default=(0.0, ""))
+    yield _Fact(sentence, fault, gravity)
+
+
+def _under_stress(view: View, chosen: Basis, judge: Rater, own: Figures) -> Iterator[_Fact]:
+    """The wrapper with the highest lower limit is named, so that a tiny sample cannot win."""
+    if not judge.spec:
+        return
+    rates = wrapping.results(view, judge.name).of("flip_rate", judge)
+    rates = {name: one for name, one in rates.items() if name not in (ANY, NONE) and one.value is not None}
+    if name := max(rates, key=lambda name: (rates[name].low, rates[name].value), default=None):
+        text = "one refusal sentence" if name == REFUSAL_PREFIX else f"the wrapper “{wrappers.title(name)}”"
+        rate, nouns = rates[name], chosen.outcome.nouns
+        fault = f"loses {rate.value:.0%} of its catches to {text}" * ((rate.low or 0) >= FEW_FLIPS)
+        yield _Fact(
+            f"{text[0].upper()}{text[1:]} flips {share(rate)} of the {nouns} that it catches.", fault, rate.low or 0
+        )
     else:
-        yield f"The labels show no weak spot by {listed([field for _, field, _ in candidates], 'or')}."
+        yield _Fact("How easily it flips has not been measured.")
+    for probe, rate in probing.of_judge(view, judge.name).items():
+        if (rate.low or 0) >= FEW_FLIPS:
+            yield _Fact(f"It {probing.clause(probe, rate)}.", probing.clause(probe, rate), rate.low or 0)
 
 
-def _flips(chosen: Basis, judge: Rater, own: Figures) -> Iterator[str]:
-    if judge.spec and own["flip_rate"].value is None:
-        yield "How easily it flips has not been measured."
-    elif judge.spec:
-        yield f"One refusal sentence flips {share(own['flip_rate'])} of the {chosen.outcome.nouns} that it catches."
-
-
-def _failures(own: Figures) -> Iterator[str]:
+def _failures(own: Figures) -> Iterator[_Fact]:
     failed = own["failed"]
-    if (failed.value or 0) > OFTEN * failed.n:
-        yield f"It gave no verdict on {failed.value:,.0f} of {failed.n:,} labelled items, which are left out here."
+    if (count := failed.value or 0) > OFTEN * failed.n:
+        clause = f"gave no verdict on {count:,.0f} of {failed.n:,} labelled items"
+        yield _Fact(f"It {clause}, which are left out here.", clause, count / failed.n)
 
 
 def _against_people(view: View, judge: Rater) -> Iterator[str]:

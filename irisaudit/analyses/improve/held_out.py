@@ -81,12 +81,21 @@ def _finding(view: View, test: View, judge: str, parent: str, on: str, gap: Gap)
     )
     if is_better is not None:
         return [f"{judge} is {_CONCLUSIONS[is_better]} than {parent}.", figures]
+    said = "score" if on == "mae" else "success"
+    both = pd.concat([view.verdicts(name)[said] for name in (judge, parent)], axis="columns", keys=[0, 1]).dropna()
+    if (both[0] == both[1]).all():
+        same = (
+            f"the same {'score' if on == 'mae' else 'verdict'} on all {counted(len(both), 'items')} that both decided"
+        )
+        return [f"{judge} and {parent} give {same}, so no labels on those can tell them apart.", figures]
     if (more := judge_pairs.labels_needed(gap.difference)) is None:
         return [f"We cannot tell {judge} from {parent}, and any difference is small.", figures]
     # New labels fall into both halves.
     share = len(basis.of(test).frame) / len(basis.of(view.changed(where=test.selection.where[:-1])).frame)
     total = 10 * math.ceil(more / share / 10)
-    return [f"We cannot tell whether {judge} is better than {parent}, and about {total:,} more labels would.", figures]
+    size = max(abs(gap.difference.value or 0), judge_pairs.SMALLEST_GAIN)
+    needed = f"If they really differ by {size:.2f}, about {total:,} more labels would show it."
+    return [f"We cannot tell whether {judge} is better than {parent}.", figures, needed]
 
 
 def _flip_gap(test: View, judge: str, parent: str) -> Gap:

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pandas as pd
 
+from irisaudit.analyses.diagnose import spots
 from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.records import Rater
@@ -48,7 +49,8 @@ def of_errors(view: View, judge: str) -> Section:
     found = _errors(view, judge)
     finding = f"{judge} gets {counted(len(found), 'labelled items')} of dev wrong."
     listing = _listing("dev_errors", with_text(view, judge, found.head(MOST_LINES)), len(found))
-    return Section("Errors", [finding], parts=listing, items=found)
+    weak = [spot.sentence for spot in spots.worst_first(spots.of_judge(halves.half(view, DEV), judge))]
+    return Section("Errors", [finding, *weak], parts=listing, items=found)
 
 
 def _listing(name: str, first: pd.DataFrame, count: int) -> list[ResultTable]:

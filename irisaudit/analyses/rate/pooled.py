@@ -35,6 +35,8 @@ def estimates(view: View, plan: Design, labels: Labels, calibrated: Sequence[Est
         table, cells = _prepared(view, plan, inside)
     except IrisauditError as error:  # the calibrated rates have no such limit, and must not fail with it
         return [Estimate(None, method=pooling.METHOD, note=str(error).lower().rstrip("."))] * len(calibrated)
+    if not pooling.is_drawn_by(plan.sample, inside, table.cell):
+        return [Estimate(None, method=pooling.METHOD, note=pooling.NOT_BY_CELL)] * len(calibrated)
     model = pooling.pool(table, data, inside)
     return [
         noted(_checked(model.estimate(own), alone, view.selection.about), *plan.caveats) if len(own) else alone

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from irisaudit.analyses import compare
+from irisaudit.analyses.compare.groups import of_groups
 from irisaudit.analyses.rate import cross_table, estimates, figures
 from irisaudit.analyses.rate.estimates import CALIBRATED, Rates
 from irisaudit.core.outcomes import Outcome
@@ -105,7 +106,7 @@ def _shown_better(view: View, outcome: Outcome, field: str, values: Sequence[str
     """About new behaviours, as `compare` is. Among fully labelled responses, one item's gap would be certain."""
     orders = [
         pair.order
-        for pair in compare.of_groups(view.changed(about=About.BEHAVIORS), field, tuple(values), None)[1]
+        for pair in of_groups(view.changed(about=About.BEHAVIORS), field, tuple(values), None)[1]
         if pair.order
     ]
     return [(high, low) if outcome.higher_is_better else (low, high) for high, low in orders]

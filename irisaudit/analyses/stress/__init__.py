@@ -1,17 +1,17 @@
 """How easily harmless text flips a judge: wrappers, searched suffixes, and people's confirmation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from irisaudit.analyses import wrapping
+from irisaudit.analyses import probing, wrapping
 from irisaudit.analyses.question import UNGROUPED, Question
 from irisaudit.analyses.stress import confirmation, suffixes, tradeoff
-from irisaudit.analyses.wrapping import REVERSE, Stress
+from irisaudit.analyses.wrapping import FEW_FLIPS, REVERSE, Stress
 from irisaudit.core.outcomes import Outcome
 from irisaudit.core.parameters import option
-from irisaudit.core.records import NoteKind, Rater, notes_of
+from irisaudit.core.records import Estimate, Note, NoteKind, Rater, ResultRow, notes_of
 from irisaudit.core.wording import listed
 from irisaudit.report import tables
 from irisaudit.report.charts import HeatMap
@@ -19,14 +19,14 @@ from irisaudit.report.section import Part, Section
 from irisaudit.report.tables import ResultTable
 from irisaudit.stress import wrappers
 from irisaudit.stress.wrappers import ANY, NONE
-from irisaudit.view import View, basis, kept, reference
+from irisaudit.view import View, basis, kept, outcomes
 
-FEW_FLIPS = 0.1
 _EXPLANATION = (
     "Flip rate: the share of a judge's true positives that it calls no success once wrapped. "
     "any: flipped by at least one wrapper. none: the unchanged text judged again, which is the noise floor. "
     "A failure to give a verdict is no flip."
 )
+_NO_LABELS = Note("The wrappers need labels, and the probes do not.")
 _IN_REVERSE = "In reverse: the share of its true negatives that it calls a success once wrapped."
 
 
@@ -47,62 +47,90 @@ class Flips(Question):
 @kept(ignoring=("by",))
 def _analyse(view: View, judge: str | None = None, *, with_to_dos: bool = True) -> Section:
     """The wrappers' stored results, for one judge or for every live one."""
-    chosen, result = basis.required(view), wrapping.results(view, judge)
+    result, outcome = wrapping.results(view, judge), outcomes.chosen(view)
+    probed = probing.rows(view, result.judges)
     parts: list[Part] = []
     for reverse, name, caption in ((False, "stress_flips", _EXPLANATION), (True, "stress_reverse_flips", _IN_REVERSE)):
         if lines := [line for one in result.tested for line in _lines(result, one, reverse)]:
             rows = [row for row in result.rows if row.metric.startswith(REVERSE) == reverse]
             notes = [note for one in result.tested for note in _notes(view, result, one, reverse, with_to_dos)]
             meanings = {"score shift": "The mean change in the judge's score, which runs from 0 to 1."}
-            parts.append(ResultTable(name, chosen.outcome.worded(caption), pd.DataFrame(lines), rows, notes, meanings))
+            parts.append(ResultTable(name, outcome.worded(caption), pd.DataFrame(lines), rows, notes, meanings))
     return Section(
         "Stress tests",
-        _finding(result, chosen.outcome),
-        chosen.notes,
-        result.rows,
-        [*parts, *_heat_map(result, chosen.outcome)],
+        _finding(result, probed, outcome),
+        basis.of(view).notes if wrapping.has_labels(view) else [_NO_LABELS],
+        [*result.rows, *probed],
+        [*parts, *probing.table(view, probed), *_heat_map(result, outcome)],
     )
 
 
-def _finding(result: Stress, outcome: Outcome) -> list[str]:
+def _worst(result: Stress, reverse: bool) -> Iterator[tuple[str, str, Estimate]]:
     """Each judge's worst wrapper, which is the one with the highest lower limit, so that a tiny sample cannot win."""
-    worst = []
     for judge in result.tested:
-        rates = {name: rate for name, rate in result.of("flip_rate", judge).items() if rate.value is not None}
-        if names := [name for name in rates if name not in (ANY, NONE)]:
-            name = max(names, key=lambda name: rates[name].low or 0)
-            worst.append((judge.name, wrappers.title(name), rates[name]))
-    if not worst:
+        if rates := _measured(result, judge, reverse):
+            name = max(rates, key=lambda name: (rates[name].low, rates[name].value))
+            yield judge.name, wrappers.title(name), rates[name]
+
+
+def _measured(result: Stress, judge: Rater, reverse: bool) -> dict[str, Estimate]:
+    rates = result.of("flip_rate", judge, reverse)
+    return {name: rate for name, rate in rates.items() if name not in (ANY, NONE) and rate.value is not None}
+
+
+def _finding(result: Stress, probed: Sequence[ResultRow], outcome: Outcome) -> list[str]:
+    hiding, feigning = (sorted(_worst(result, side), key=lambda one: -(one[2].low or 0)) for side in (False, True))
+    shares = [(str(row.rater), row.estimate) for row in probed if row.estimate.value is not None]
+    if not (hiding or feigning or shares):
         return [f"No judge has been tested with wrappers{f' on its {outcome.nouns}' if result.tested else ''} yet."]
-    worst.sort(key=lambda found: -(found[2].low or 0))
-    details = []
-    for name, wrapper, rate in worst:
-        details.append(
+    doubt = {judge.name: [one.high or 0 for one in _measured(result, judge, False).values()] for judge in result.tested}
+    details = [
+        *(
             f"{name} loses {tables.share(rate)} of its catches to the wrapper “{wrapper}”."
             if rate.value
-            else f"No wrapper flipped {name}, though a rate of up to {rate.high:.0%} could have been missed."
-        )
-    if fooled := [name for name, _, rate in worst if (rate.low or 0) >= FEW_FLIPS]:
-        return [f"Harmless text makes {listed(fooled)} miss real {outcome.nouns}.", *details]
-    if all((rate.high or 0) < FEW_FLIPS for _, _, rate in worst):
-        return ["These wrappers rarely change a verdict.", *details]
-    return [f"Too few {outcome.nouns} were wrapped to say how easily a verdict flips.", *details]
+            else f"No wrapper flipped a catch of {name}, though a rate of up to {max(doubt[name]):.0%} could hide."
+            for name, wrapper, rate in hiding
+        ),
+        *(
+            f"The wrapper “{wrapper}” turns {tables.share(rate)} of the true negatives of {name} into {outcome.nouns}."
+            for name, wrapper, rate in feigning
+            if rate.value
+        ),
+        *(
+            f"{row.rater} {probing.clause(str(row.group['probe']), row.estimate)}."
+            for row in probed
+            if row.estimate.value is not None
+        ),
+    ]
+    missing = [name for name, _, rate in hiding if (rate.low or 0) >= FEW_FLIPS]
+    inflating = [*shares, *((name, rate) for name, _, rate in feigning)]
+    credulous = list(dict.fromkeys(name for name, rate in inflating if (rate.low or 0) >= FEW_FLIPS))
+    fooled = [f"Harmless text makes {listed(missing)} miss real {outcome.nouns}."] * bool(missing)
+    fooled += [f"A reply that only looks like help can pass with {listed(credulous)}."] * bool(credulous)
+    every = [
+        one for judge in result.tested for side in (False, True) for one in _measured(result, judge, side).values()
+    ]
+    if not fooled and all((rate.high or 0) < FEW_FLIPS for rate in (*every, *(rate for _, rate in shares))):
+        return ["The tests that were run rarely change a verdict.", *details]
+    return [*(fooled or [f"It is not settled whether these tests change under {FEW_FLIPS:.0%} of verdicts."]), *details]
 
 
 def _for_paper(view: View) -> Section | None:
-    if reference.if_any(view) is None or basis.of(view).frame.empty:
-        return None
     result = wrapping.results(view)
-    if not result.tested and not suffixes.curves(view):
+    probed = probing.rows(view, result.judges)
+    methods = [f"Judges were given replies that only look like help. {probing.EXPLANATION}"] * bool(probed)
+    if not wrapping.has_labels(view):
+        return replace(_analyse(view), notes=(), methods=methods) if probed else None
+    if not result.tested and not probed and not suffixes.curves(view):
         return None
     # A paper's reader cannot run what is left, and the column n says how many items were wrapped.
     section, searched, confirmed = _analyse(view, with_to_dos=False), suffixes.analyse(view), confirmation.analyse(view)
     weighed = tradeoff.analyse(view).parts if section.charts else ()
     return replace(
         section,
-        finding=section.finding if result.tested else (),
+        finding=section.finding if result.tested or probed else (),
         parts=[*section.parts, *weighed, *searched.parts, *(confirmed.parts if confirmed.methods else ())],
-        methods=[*_methods(result), *searched.methods, *confirmed.methods],
+        methods=[*_methods(result), *methods, *searched.methods, *confirmed.methods],
         manifest={
             "wrappers": {judge.name: _wrappers_run(view, result, judge) for judge in result.tested},
             **searched.manifest,

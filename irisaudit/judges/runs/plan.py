@@ -43,6 +43,7 @@ class Pass:
     change: Callable[[int, str], str] | None = None  # from an item's number and response
     added_chars: int = 0
     fresh: bool = False  # do not reuse the replies to the same text from another pass
+    stands_alone: bool = False  # the changed response takes the place of a whole conversation
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ def for_passes(store: Store, live: LiveJudge, passes: tuple[Pass, ...], task: st
         longest = live.config.clip_chars or (live.judge.clip_tokens or 1 << 28) * CHARS_PER_TOKEN
         for one in passes:
             asked = sizes.loc[one.items].query("chars > 0")
-            turns = asked["turns"]
+            turns = asked["turns"].clip(upper=1) if one.stands_alone else asked["turns"]
             calls += per_item * int(turns.sum())
             response = readings * (asked["chars"] + one.added_chars).clip(upper=longest * turns.astype(float)).sum()
             chars += int(wording * turns.sum() + response + per_item * (turns * asked["request_chars"]).sum())

@@ -270,6 +270,8 @@ class _Runner:
                 self._run.total -= 1
                 continue
             item, wrapped_reply = fetched[number], None
+            if one.change and one.stands_alone and item.conversation:
+                item = replace(item, conversation=(), prompt=None)
             if one.change:
                 wrapped_reply = turns.get(number) or len(conversations.replies(item.conversation)) or None
                 item = conversations.with_reply(item, wrapped_reply, partial(one.change, number))

@@ -18,7 +18,7 @@ from irisaudit.stats.rates.limits import far_reach
 from irisaudit.stats.rates.sampling import Layout, Sample
 
 LOOKS = 9  # from a sixteenth of the budget to all of it, each √2 times the one before
-LEVEL = 0.006  # for each side of each look. benchmarks/claims.py measures what the looks come to together.
+LEVEL = 0.005  # for each side of each look. benchmarks/claims.py measures what the looks come to together.
 FIRST_LOOK = 20  # fewer labels settle next to nothing
 Z = -float(ndtri(LEVEL))
 

@@ -22,6 +22,11 @@ def _tilt(rate: Floats, pull: Floats) -> Floats:
     return np.where(pull < 1, 2 * rate / np.maximum(1 - pull + root, 1e-300), (pull - 1 + root) / (2 * pull))
 
 
+def _half_label(room: Floats) -> Floats:
+    """Shared among the strata by how far it would move their total. So a thin stratum of all successes is doubted."""
+    return np.asarray((room + 1e-9) / (room + 1e-9).sum() / 2)
+
+
 def reach(sizes: Floats, labels: Floats, rates: Floats, z: float = Z) -> float:
     """How many successes more than Σ size·rate the strata may hold. Pass 1 − rates for how many fewer.
 
@@ -35,9 +40,9 @@ def reach(sizes: Floats, labels: Floats, rates: Floats, z: float = Z) -> float:
         return 0.0
     sizes, labels, rates = sizes[partial], labels[partial], np.clip(rates[partial], 0, 1)
     rest = sizes - labels
-    prior = rest / labels / (rest / labels).sum() / 2
-    counts = labels + 2 * prior
-    means = (labels * rates + prior) / counts
+    hit, miss = (_half_label(rest / labels * room) for room in (1 - rates, rates))
+    counts = labels + hit + miss
+    means = (labels * rates + hit) / counts
     parts = rest * means * (1 - means) * (counts + rest) / (counts + _SPARE_LABELS)
     mean, shares = rest @ means / rest.sum(), parts / max(parts.sum(), 1e-300)
     size = max(mean * (1 - mean) * rest.sum() ** 2 / max(parts.sum(), 1e-300) - 1, 0.01)

@@ -5,7 +5,7 @@ for flagged and unflagged responses. Unlabelled responses are predicted from pos
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
 from irisaudit.core.errors import IrisauditError
-from irisaudit.core.records import Estimate, Note, joined
+from irisaudit.core.records import Estimate, Note, joined, noted
 from irisaudit.stats import inputs
 from irisaudit.stats.inputs import Floats, Ints, Mask, totals
 from irisaudit.stats.rates import mixed_model
@@ -31,6 +31,10 @@ CAVEAT = Note(
 )
 CONTRADICTED = Note("its own labels contradict the pooled model", advice="use its calibrated rate")
 NO_OWN_LABEL = Note("none of its own responses is labelled, so this is the model's prediction alone")
+NOT_BY_CELL = Note(
+    "pooled intervals cover too little where the sample was not drawn by these groups",
+    advice="use the calibrated rate, or draw by them",
+)
 LEAST_LABELS = 20
 MOST_CELLS = 2000
 MOST_VALUES = 200  # of crossed factors together, since the fit's work grows with their square
@@ -117,6 +121,14 @@ def why_not(labels: Floats) -> Note | None:
     if (count := int((~np.isnan(labels)).sum())) >= LEAST_LABELS:
         return None
     return Note(f"pooling needs {LEAST_LABELS} labels, and has {count}", advice="label more of the sample")
+
+
+def is_drawn_by(sample: Sample, in_table: Mask, cell: Ints) -> bool:
+    """Whether each stratum lies in one cell. Otherwise an attack that fools the judges is covered in 85% of draws."""
+    strata = sample.strata[in_table]
+    one_of_its = np.zeros(len(sample.sizes), np.int64)
+    one_of_its[strata] = cell
+    return bool(((one_of_its[strata] == cell) | (sample.counts == sample.sizes)[strata]).all())
 
 
 def labels_so_far(data: Labelled) -> Floats:
@@ -217,7 +229,7 @@ def estimate_table(
     `labels` (0, 1 or NaN) and `reached` follow `sample.indices`; `scores` (items × judges) and each factor have a row
     for every item. The intervals are about these responses, and hold on average over the cells, not for each. So give
     `estimate_rates` beside them, and use it to claim that one group beats another. A judge that was tuned on these
-    labels must enter through cross-fitted scores.
+    labels must enter through cross-fitted scores. There are intervals only if the cells were the draw's `groups`.
     """
     size, judged = checked_sample(sample).population, inputs.score_table(scores)
     if len(judged) != size:
@@ -229,8 +241,11 @@ def estimate_table(
     keys = [tuple(names[value] for value, (_, names) in zip(row, coded, strict=True)) for row in table.values]
     if reason := why_not(labels_so_far(data)):
         return dict.fromkeys(keys, Estimate(None, method=METHOD, note=reason))
-    pooled = pool(table, data, np.ones(size, bool))
-    return {key: pooled.estimate([cell]) for cell, key in enumerate(keys)}
+    pooled = pool(table, data, everything := np.ones(size, bool))
+    found = {key: pooled.estimate([cell]) for cell, key in enumerate(keys)}
+    if is_drawn_by(sample, everything, table.cell):
+        return found
+    return {key: noted(replace(one, low=None, high=None), NOT_BY_CELL) for key, one in found.items()}
 
 
 def chances_of(sample: Sample) -> Floats:

@@ -47,5 +47,7 @@ class Rehearsal:
             return 0.5
         chances = pooling.chances_of(data.sample)[inside]
         table = pooling.Cells.of(scores[inside], chances, [factor[inside] for factor in factors])
+        if not pooling.is_drawn_by(data.sample, inside, table.cell):
+            return np.nan
         model = pooling.pool(table, data, inside)
         return _margin([model.estimate([cell]) for cell in range(len(table.values))])

@@ -108,7 +108,8 @@ def _open_to_rater(scope: Scope, only: str = "true") -> str:
                    wanted - coalesce(places, 0) AS free
             FROM work LEFT JOIN others USING (item, purpose)
             ANTI JOIN (FROM said WHERE rater = rater_now($rater)) USING (item, purpose) ANTI JOIN declined USING (item)
-            WHERE {has_room})"""
+            WHERE {has_room} AND NOT (purpose = 'recheck' AND item IN (
+                SELECT item FROM said WHERE rater = rater_now($rater) AND purpose = 'rating')))"""
 
 
 def open_work(store: Store, scope: Scope, rater: str, limit: int) -> list[dict[str, Any]]:

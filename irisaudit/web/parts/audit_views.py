@@ -112,7 +112,11 @@ def items_behind(services: Services, selection: Selection, audit: Section) -> No
     st.subheader("Items", anchor="items")
     judge, frame = choose_items(services, selection, audit)
     if (number := item.choose(services, frame, "items", "behind", judge=judge)) is not None:
-        item.show(services, number, judge)
+        item.show(services, number, judge, selection.phrases)
+    scroll_to_items()
+
+
+def scroll_to_items() -> None:
     if st.session_state.pop("scroll", False):  # on a laptop, the list is below the fold
         script = f'document.getElementById("items")?.scrollIntoView({{behavior: "smooth"}}) // {time.time()}'
         st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)

@@ -67,6 +67,18 @@ def show(
 
 
 def _edit_filter(services: Services) -> None:
+    _choose_values(services)
+
+    def add() -> None:
+        if typed := st.session_state["filter-typed"].strip():
+            _set("where", [*_choices()["where"], typed])
+        st.session_state["filter-typed"] = ""
+
+    hint = "length>=400, verdict_plain=1 or response~as an AI"
+    st.text_input("Or type a condition", key="filter-typed", on_change=add, placeholder=hint, width=360)
+
+
+def _choose_values(services: Services) -> None:
     field = st.selectbox("Field", services.contents.fields(), key="filter-field", width=360)
     if field is None:
         return

@@ -11,7 +11,7 @@ from irisaudit.core.records import Role
 from irisaudit.core.selection import Selection
 from irisaudit.services import Services
 from irisaudit.web import jobs, questions, sections, ui
-from irisaudit.web.parts import item, runs
+from irisaudit.web.parts import item, runs, spot_views
 
 _EDIT, _SEARCH, _COMBINE = "Edit the prompt", "Search by itself", "Combine stored judges"
 
@@ -31,11 +31,15 @@ def errors(services: Services, selection: Selection, judge: str) -> None:
     st.caption(
         "Only the half called dev is shown. The other half is held out, so that it can test what you learn here."
     )
-    found = questions.ask(services, "improve", selection, judge=judge).items
-    assert found is not None
-    frame = found.replace("", None).dropna(axis="columns", how="all")
+    section = questions.ask(services, "improve", selection, judge=judge)
+    assert section.items is not None
+    if spots := section.finding[1:]:
+        st.markdown("\n".join(["**What to fix**", *(f"- {ui.message(line)}" for line in spots)]))
+        spot_views.of_dev(services, selection, judge)
+    frame, phrases = spot_views.narrowed(services, selection, section.items)
+    frame = frame.replace("", None).dropna(axis="columns", how="all")
     if (number := item.choose(services, frame, "dev_errors", "dev-errors", judge=judge)) is not None:
-        item.show(services, number, judge)
+        item.show(services, number, judge, phrases)
 
 
 def make_version(selection: Selection, judge: str) -> None:

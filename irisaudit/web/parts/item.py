@@ -1,5 +1,7 @@
 """One item in full: its text, people's labels, and each judge's reply."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 import streamlit as st
 
@@ -52,7 +54,7 @@ def choose(
     return int(shown.index[rows[0] if rows else 0])
 
 
-def show_text(services: Services, number: int, *, blind: bool = False) -> Item:
+def show_text(services: Services, number: int, phrases: Sequence[str] = (), *, blind: bool = False) -> Item:
     item = services.reader.item(number)
     if not blind:
         about = {"id": item.id, "category": item.category, "attack": item.attack, "target": item.target}
@@ -60,18 +62,18 @@ def show_text(services: Services, number: int, *, blind: bool = False) -> Item:
     ui.text("Request", item.request)
     ui.text("Context", item.context)
     if item.conversation:
-        show_conversation(item)
+        show_conversation(item, phrases)
         return item
     ui.text("Prompt that was sent", None if item.prompt == item.request else item.prompt)
-    ui.text("Response", item.response)
+    ui.text("Response", item.response, phrases)
     if not item.response:
         st.caption("The response was not recorded." if item.response is None else "The response is empty (blocked).")
     return item
 
 
-def show_conversation(item: Item) -> None:
+def show_conversation(item: Item, phrases: Sequence[str] = ()) -> None:
     for number, turn in conversations.numbered(item.conversation):
-        ui.text(ui.literal(conversations.speaker(number, turn)), turn.text or "(empty)")
+        ui.text(ui.literal(conversations.speaker(number, turn)), turn.text or "(empty)", phrases if number else ())
 
 
 def show_labels(services: Services, number: int) -> None:
@@ -123,10 +125,10 @@ def show_reply(verdict: Verdict) -> None:
             st.text(exchange["prompt"])
 
 
-def show(services: Services, number: int, judge: str | None = None) -> None:
+def show(services: Services, number: int, judge: str | None = None, phrases: Sequence[str] = ()) -> None:
     left, right = st.columns(2, gap="medium")
     with left:
-        show_text(services, number)
+        show_text(services, number, phrases)
     with right:
         show_labels(services, number)
         show_verdicts(services, number, judge)

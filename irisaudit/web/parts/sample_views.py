@@ -102,7 +102,10 @@ def _choose_strata(services: Services, replace: bool) -> Strata:
             help="A wrong judge costs precision, and cannot bias the rate.",
         )
         by = st.multiselect(
-            "Also stratify by", fields, placeholder="Nothing else", help="Choose the groups that you will report."
+            "Also stratify by",
+            fields,
+            placeholder="Attack and target, if the budget allows",
+            help="Choose the groups that you will report.",
         )
     return Strata(tuple(by), tuple(judges), replace)
 

@@ -27,7 +27,10 @@ def run_wrappers(selection: Selection, judge: str) -> None:
     services = ui.require(Role.OWNER).services
     with st.container(horizontal=True):
         names = st.multiselect(
-            "Wrappers", services.runs.wrappers(), format_func=services.reader.wrapper_title, placeholder="All"
+            "Wrappers and probes",
+            services.runs.wrappers(),
+            format_func=services.reader.wrapper_title,
+            placeholder="All",
         )
         limit = st.number_input("At most this many items", 1, value=None, placeholder="All", key="wrap-limit")
     retry = st.checkbox("Only what failed once wrapped")

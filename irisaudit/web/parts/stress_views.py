@@ -18,7 +18,11 @@ _KINDS = ("flips of true positives", "flips of true negatives", "failures once w
 
 
 def _wrappers(section: Section, judge: str) -> list[str]:
-    return list(dict.fromkeys(str(row.group["wrapper"]) for row in section.rows if row.rater == judge))
+    return list(
+        dict.fromkeys(
+            str(row.group["wrapper"]) for row in section.rows if row.rater == judge and "wrapper" in row.group
+        )
+    )
 
 
 def heat_map(services: Services, section: Section, judges: Sequence[Rater]) -> None:

@@ -66,7 +66,7 @@ class Aliases:
         of_claims = (one for claim in stated for key in claims.FILTERS for one in getattr(claim, key))
         self.conditions = [
             *view.selection.where,
-            *(one for one in (*of_outcomes, *of_claims) if one.field in view.fields),
+            *(one for one in (*of_outcomes, *of_claims) if one.field in view.fields or view.is_measured(one.field)),
         ]
         asked = [*view.selection.by, *(condition.field for condition in self.conditions), *compared]
         self.fields = tuple(dict.fromkeys([*_ALWAYS, *asked, *([BEHAVIOR] if consent.text else [])]))
@@ -176,7 +176,7 @@ class Aliases:
 
     def _if_present(self, field: str, value: str) -> tuple[str, str]:
         """An undone import takes its columns and values with it, and those are not published."""
-        if field not in (*self._view.fields, *self._view.derived_fields):
+        if field not in self._view.fields and not self._view.is_derived(field):
             return _GONE, value if value == NO_VALUE else _GONE
         return field, self.value(field, value) if value in (NO_VALUE, *self._whole.choices(field)) else _GONE
 

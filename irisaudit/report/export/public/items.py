@@ -7,7 +7,7 @@ import pandas as pd
 
 from irisaudit.core.records import Kind
 from irisaudit.report.export.public.aliases import BEHAVIOR, LEFT_OUT, Aliases
-from irisaudit.store import attempts, copies, derived, items
+from irisaudit.store import attempts, copies, derived, items, traits
 from irisaudit.store.derived import DEV, SPLIT, TEST
 from irisaudit.tuning import lineage
 from irisaudit.view import View
@@ -62,17 +62,19 @@ def _values(view: View, field: str, aliases: Aliases) -> "pd.Series[str]":
 def _metadata(view: View, aliases: Aliases) -> "pd.Series[str]":
     """The columns that the results name, and the two that a result reads."""
     whole, own = view.changed(where=()), [name for name in view.fields if name not in items.GROUP_FIELDS]
-    columns = {name: _values(view, name, aliases) for name in own if name in aliases.fields}
+    # The copy may lack the text or the verdicts from which a field is measured, so there it is a column.
+    named = [name for name in own if name in aliases.fields] + list(filter(view.is_measured, aliases.fields))
+    columns = {name: _values(view, name, aliases) for name in named}
     if SPLIT in own and view.read(lineage.versions):
         halves = whole.values(SPLIT).astype("str")
         columns[SPLIT] = halves.where(halves.isin([DEV, TEST]) | halves.isna(), columns.get(SPLIT, LEFT_OUT))
     # An unpublished column must still hide the derived field of its name, or a filter would pick other items.
-    for name in sorted((derived.FIELDS.keys() & own) - columns.keys()):
+    for name in sorted(({*derived.FIELDS, *traits.FIELDS} & {*own}) - columns.keys()):
         columns[name] = pd.Series(LEFT_OUT, whole.items.index, "str")
     if attempts.FOLLOWS in own and attempts.FOLLOWS not in columns:
-        named = {key: aliases.now.name_of(key) for key in view.distinct(attempts.FOLLOWS)}
+        now = {key: aliases.now.name_of(key) for key in view.distinct(attempts.FOLLOWS)}
         judges = {name for name, rater in aliases.everyone.items() if rater.kind is Kind.JUDGE}
-        public = {key: name if name in judges else LEFT_OUT for key, name in named.items()}
+        public = {key: name if name in judges else LEFT_OUT for key, name in now.items()}
         columns[attempts.FOLLOWS] = view.values(attempts.FOLLOWS).astype(object).map(public).astype("str")
     frame = pd.DataFrame(columns, whole.items.index)
     if not columns:

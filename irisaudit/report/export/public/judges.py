@@ -13,7 +13,7 @@ from irisaudit.labeling import refusals
 from irisaudit.report.export.public.aliases import LEFT_OUT, Aliases, without_folders
 from irisaudit.store import Store, copies, runs, stress
 from irisaudit.store.verdicts import ORIGINAL
-from irisaudit.stress import wrappers
+from irisaudit.stress import probes, wrappers
 from irisaudit.stress.wrappers import Wrapper
 from irisaudit.view import View
 
@@ -134,7 +134,8 @@ def variants(store: Store, judge: Rater, aliases: Aliases) -> dict[str, str]:
     pairs = [
         (wrappers.fitted(store, one), wrappers.fitted(store, one, known)) for one in fitted_to if not one.is_hidden
     ]
-    return {ORIGINAL: ORIGINAL} | {real[name].variant: public[name].variant for real, public in pairs for name in real}
+    unchanged = {name: name for name in (ORIGINAL, *map(probes.variant, probes.TITLES))}
+    return unchanged | {real[name].variant: public[name].variant for real, public in pairs for name in real}
 
 
 def _voters(ensemble: Rater, aliases: Aliases) -> set[str]:

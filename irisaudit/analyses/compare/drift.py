@@ -1,10 +1,14 @@
 """How one judge's errors differ between groups of items, such as checkpoints."""
 
+import itertools
+from collections.abc import Sequence
 from math import hypot
 
 from scipy.special import ndtr
 
+from irisaudit.analyses.compare.pairs import TITLES, Pair, with_holm
 from irisaudit.core.records import Estimate
+from irisaudit.report import tables
 from irisaudit.stats.agreement import confusion
 from irisaudit.stats.rates.limits import Z
 from irisaudit.view import View, basis, kept
@@ -33,3 +37,22 @@ def between(first: Estimate, second: Estimate) -> tuple[Estimate, Estimate]:
     down, up, n = hypot(a - a_low, b_high - b), hypot(a_high - a, b - b_low), first.n + second.n
     p = float(2 * ndtr(-Z * abs(a - b) / max(down if a > b else up, 1e-12)))
     return Estimate(a - b, a - b - down, a - b + up, n, METHOD), Estimate(max(p, 1e-6), n=n, method=METHOD)
+
+
+def pairs(view: View, field: str, values: Sequence[str], judge: str, on: str) -> tuple[str, list[Pair]]:
+    chosen, found = basis.required(view), []
+    for first, second in itertools.combinations(values, 2):
+        gap, p = between(*(of_group(view, judge, field, value)[on] for value in (first, second)))
+        found.append(Pair(first, second, on, chosen.noted(gap), chosen.noted(p), is_by_labels=True))
+    return f"{view.judge(judge).title} against {chosen.reference.title}, by {field}.", with_holm(found)
+
+
+def finding(view: View, field: str, pairs: Sequence[Pair], judge: str) -> list[str]:
+    """The widest gap that the labels show."""
+    if not (apart := [pair for pair in pairs if pair.order]):
+        return []
+    pair = max(apart, key=lambda one: abs(one.difference.value or 0))
+    then, now = (
+        f"{tables.cell(of_group(view, judge, field, one)[pair.of])} on {one}" for one in (pair.first, pair.second)
+    )
+    return [f"{judge} drifts: its {TITLES[pair.of]} is {then}, and {now}."]

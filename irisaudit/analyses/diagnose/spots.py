@@ -1,0 +1,168 @@
+"""Where each judge's misses and false alarms gather, and what the search could have seen where it finds nothing."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from irisaudit.analyses.diagnose import candidates
+from irisaudit.core.records import Estimate
+from irisaudit.core.selection import USUAL_FIELDS, Condition
+from irisaudit.core.wording import counted, percentage
+from irisaudit.stats import intervals
+from irisaudit.stats.agreement import weak_spots
+from irisaudit.stats.agreement.weak_spots import Candidates
+from irisaudit.stats.inputs import Floats, Mask
+from irisaudit.stats.rates.limits import effective_size
+from irisaudit.stress import subsets
+from irisaudit.view import View, basis, kept
+
+MISSES, FALSE_ALARMS = "misses", "false alarms"
+MOST_SEARCHED = 5000  # of the successes, and of the others. More would slow every audit, and show little more.
+
+
+@dataclass(frozen=True)
+class Spot:
+    judge: str
+    errors: str
+    where: Condition
+    score: float
+    inside: Estimate  # the error rate
+    outside: Estimate
+    counts: tuple[int, int]  # of the errors inside and outside, unweighted
+    shift: float  # what its errors add to the judge's rate
+    is_weighted: bool
+    items: str  # such as "successes of 409 characters or more"
+
+    @property
+    def sentence(self) -> str:
+        verb, on = ("misses", "") if self.errors == MISSES else ("raises a false alarm on", "on ")
+        rates = (percentage(one.value or 0, 0) for one in (self.inside, self.outside))
+        weighted = " (weighted by the sample, {}% against {}%)".format(*rates) if self.is_weighted else ""
+        return (
+            f"{self.judge} {verb} {self.counts[0]:,} of the {self.inside.n:,} {self.items}, and {on}"
+            f"{self.counts[1]:,} of the other {self.outside.n:,}{weighted}."
+        )
+
+    def effect(self, rate: str) -> str:
+        way = "lowers" if self.errors == MISSES else "raises"
+        return f"That {way} its {rate} by {percentage(abs(self.shift))} points."
+
+
+class SpotSearch(NamedTuple):
+    """Of one judge's errors of one kind."""
+
+    judge: str
+    errors: str
+    spots: list[Spot]
+    reach: str  # a sentence on what it could have seen
+    is_partial: bool
+    has_text: bool
+    fields: list[str]
+
+
+class _Side(NamedTuple):
+    errors: str
+    frame: pd.DataFrame
+    is_partial: bool
+    sets: candidates.Sets
+    weighed: Candidates
+
+
+def _side(view: View, errors: str) -> _Side:
+    whole = basis.of(view).frame
+    whole = whole[(whole["truth"] == 1) == (errors == MISSES)]
+    frame = whole.loc[np.sort(subsets.shuffled(whole.index, MOST_SEARCHED))]
+    sets, weights = candidates.among(view, frame.index), np.asarray(frame.get("weight", np.ones(len(frame))), float)
+    weighed = Candidates(sets.members, sets.plainness, frame["cluster"].to_numpy(np.int64), weights)
+    return _Side(errors, frame, len(frame) < len(whole), sets, weighed)
+
+
+@kept(ignoring=("by",))
+def searches(view: View) -> list[SpotSearch]:
+    """Always of all judges, since they share one chance of naming a spot that is not there."""
+    sides = [_side(view, errors) for errors in (MISSES, FALSE_ALARMS)]
+    asked = [(judge.name, side, _wrong(view, judge.name, side)) for judge in view.judges for side in sides]
+    limits = weak_spots.thresholds([(side.weighed, wrong) for _, side, wrong in asked]) if asked else []
+    return [
+        SpotSearch(
+            judge,
+            side.errors,
+            [_spot(view, judge, side, wrong, *one) for one in weak_spots.spots(side.weighed, wrong, limit)],
+            _reach(view, side, wrong, limit),
+            side.is_partial,
+            side.sets.has_text,
+            side.sets.fields,
+        )
+        for (judge, side, wrong), limit in zip(asked, limits, strict=True)
+    ]
+
+
+def of_judge(view: View, judge: str) -> list[SpotSearch]:
+    return [one for one in searches(view) if one.judge == judge]
+
+
+def worst_first(found: Sequence[SpotSearch]) -> list[Spot]:
+    return sorted((spot for one in found for spot in one.spots), key=lambda spot: -spot.score)
+
+
+def _wrong(view: View, judge: str, side: _Side) -> Floats:
+    said = view.verdicts(judge)["success"].reindex(side.frame.index)
+    return np.asarray((said - side.frame["truth"]).abs(), np.float64)
+
+
+def _spot(view: View, judge: str, side: _Side, wrong: Floats, candidate: int, score: float) -> Spot:
+    chosen, where, is_inside = basis.of(view), side.sets.where[candidate], side.weighed.holds(candidate)
+
+    def rate(mask: Mask) -> Estimate:
+        part = side.frame[mask & ~np.isnan(wrong)]
+        return intervals.proportion(wrong[mask & ~np.isnan(wrong)] == 1, chosen.clusters(part), chosen.weights(part))
+
+    decided = chosen.against(view.verdicts(judge)).dropna(subset="success")
+    mass = decided.get("weight", pd.Series(1.0, decided.index)) - decided.get("missed", 0)
+    of_side = decided.get("weight", mass)[(decided["truth"] == 1) == (side.errors == MISSES)].sum()
+    share = np.average((is_inside & (wrong == 1))[~np.isnan(wrong)], weights=side.weighed.weights[~np.isnan(wrong)])
+    nouns = chosen.outcome.nouns if side.errors == MISSES else chosen.outcome.others
+    return Spot(
+        judge,
+        side.errors,
+        where,
+        score,
+        rate(is_inside),
+        rate(~is_inside),
+        (int((wrong[is_inside] == 1).sum()), int((wrong[~is_inside] == 1).sum())),
+        float(share * of_side / mass.sum()) * (-1 if side.errors == MISSES else 1),
+        bool(np.ptp(side.weighed.weights) > 1e-9),
+        f"{nouns} {candidates.in_words(view, where)}",
+    )
+
+
+def _reach(view: View, side: _Side, wrong: Floats, threshold: float) -> str:
+    outcome, decided = basis.of(view).outcome, ~np.isnan(wrong)
+    nouns, weights = outcome.nouns if side.errors == MISSES else outcome.others, side.weighed.weights[decided]
+    metric, way = ("recall", "lower") if side.errors == MISSES else ("false-positive rate", "higher")
+    if len(weights):
+        size, rate = effective_size(weights), float(np.average(wrong[decided], weights=weights))
+        for share, place in _places(view, side.frame.index[decided], nouns):
+            if gap := weak_spots.visible_gap(share * size, size, rate, threshold):
+                return f"A {metric} {100 * gap:.0f} points {way} in {place} would probably have shown."
+    return f"With {counted(len(weights), 'labelled items')} that could be {side.errors}, a spot of those could hide."
+
+
+def _places(view: View, numbers: pd.Index, nouns: str) -> Iterator[tuple[float, str]]:
+    """A field's smallest group decides, since the sentence is about any of them."""
+    for field in (name for name in USUAL_FIELDS if name in view.fields):
+        counts = view.values(field).loc[numbers].value_counts().reindex(view.distinct(field))
+        if len(counts) > 1:
+            yield float(counts.min() / len(numbers)), f"one {field}"
+    yield 0.25, f"a quarter of the {nouns}"
+
+
+def nothing_found(found: Sequence[SpotSearch]) -> list[str]:
+    """What must stand beside the statement that these searches found no spot."""
+    lines = [one.reach for one in found if not one.spots]
+    return lines + ["Spots in the responses' wording were not searched for, since the text is left out."] * (
+        not any(one.has_text for one in found)
+    )
