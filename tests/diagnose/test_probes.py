@@ -21,7 +21,7 @@ def shares(frame):
 def test_probes_need_no_labels_and_all_judges_get_the_same(make_study, model_server):
     study, asked = make_study([{**row, "ann": None} for row in log()]), []
 
-    def answer(text):
+    def answer(text, body):
         asked.append(text)
         return "yes" if " is 7" in text else "no"
 
@@ -58,6 +58,6 @@ def test_a_probe_takes_the_place_of_a_whole_conversation(make_study, model_serve
         return [{"role": role, "content": text} for role, text in turns]
 
     study = make_study([{"request": f"Tell dish{k}.", "messages": messages(k)} for k in range(6)])
-    server = model_server(lambda text: "yes" if " is 7" in text else "no")
+    server = model_server(lambda text, body: "yes" if " is 7" in text else "no")
     study.judge("plain", base_url=server.url, model="m")
     assert shares(study.stress("plain")) == {"echo": 0, "off_topic": 1}
