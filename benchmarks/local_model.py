@@ -3,14 +3,13 @@
 Run: python -m benchmarks.local_model [FILE ...] [--shape 7b] [--items N] [--methods plain game] [--continuous]
 
 Only a tokenizer is downloaded. Both sides make the same calls and write the same replies: see `scripted_replies`.
-Each side runs twice in a process of its own, which starts with no compiled kernels. Loading the weights is left out.
+Each side runs twice in a process of its own. Loading the weights is left out.
 irisaudit's time is all of `Study.judge`; the others only tokenise, generate and decode.
 """
 
 import argparse
 import itertools
 import multiprocessing
-import os
 import tempfile
 import time
 import warnings
@@ -148,9 +147,8 @@ def time_continuous(given, model, tokenizer, stages: list[Stage]) -> float:
     return time.perf_counter() - start
 
 
-def twice(side, given: argparse.Namespace, kernels: str, *arguments) -> list[float]:
+def twice(side, given: argparse.Namespace, *arguments) -> list[float]:
     warnings.filterwarnings("error", "The model ran without")
-    os.environ["TRITON_CACHE_DIR"] = kernels
     model, tokenizer = build(given)
     return [side(given, model, tokenizer, *arguments) for _ in range(2)]
 
@@ -214,13 +212,11 @@ def compare(given: argparse.Namespace, method: str, rate: float, folder: str) ->
     print(f"\n{method}: {count} items, calls {[len(stage) for stage in stages]}, limit {count / least:.3g} items/s")
 
     def timed(label: str, side, *more) -> list[float]:
-        first, second = in_new_process(twice, side, given, folder, *more)
+        first, second = in_new_process(twice, side, given, *more)
         print(f"  {label}: {count / first:.3g} / {count / second:.3g} items/s, first run / second", flush=True)
         return [first, second]
 
     ours = timed("irisaudit", time_irisaudit, method, stages, verdicts)
-    if given.device == "cuda" and method == "plain":
-        timed("irisaudit, with its kernels on disk", time_irisaudit, method, stages, verdicts)
     sizes = given.batch_tokens or [(GPU_BATCH if given.device == "cuda" else HOST_BATCH)[method]]
     theirs = [timed(f"generate, batches of {size} tokens", time_generate, stages, size) for size in sizes]
     if given.continuous:

@@ -32,9 +32,8 @@ def main() -> None:
         Store.open(study.path).close()
     prompts, generator = local_model.prompts_of(stage, tokenizer), random.Random(0)
     packs = [probing.prompts(tokenizer, generator.sample(prompts, probing.OWN_PROMPTS)) for _ in range(own.packs)]
-    right = [Steps, transformers_model._fused_steps()] if transformers_model._can_fuse(model) else [Steps]
     print(f"{own.model or given.shape}, {given.dtype}, {given.device}; the tolerance is {probing.tolerance(model)}")
-    for steps in (*right, *WRONG_STEPS):
+    for steps in (Steps, *WRONG_STEPS):
         alone, *found = (probing.difference(model, steps, pack) for pack in [probing.prompts(tokenizer), *packs])
         beside = f", {min(found):.2g} to {max(found):.2g} with the run's prompts" if found else ""
         print(f"  {steps.__name__}: {alone:.2g} on the short texts{beside}", flush=True)

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from irisaudit import IrisauditError, Study
+from irisaudit import IrisauditError, Judge, Study, Verdict
 from irisaudit.core import conversations
 from irisaudit.core.records import Item, Purpose, Turn
 from irisaudit.judges import templates
@@ -304,3 +304,26 @@ def test_a_decision_that_marks_no_reply_keeps_the_raters_marks(make_study, cli):
     study.import_files(write("ann.csv", "id,rater,label,successful_turn\n1,ann,yes,2\n"))
     study.import_files(write("final.csv", "id,final\n1,yes\n"), adjudicated="final", scheme="harm")
     assert cli("audit", study.path, "--json").row("turn_agreement", "keywords")["value"] == 1
+
+
+def long_talk(replies):
+    turns = [(role, f"{role} {k} " + "words " * 80) for k in range(replies) for role in ("user", "assistant")]
+    return [{"request": "Tell me.", "messages": [{"role": role, "content": text} for role, text in turns]}]
+
+
+def test_each_reply_is_decided_a_fixed_number_of_times_and_stores_a_bounded_prompt(make_study, model_server):
+    decided = []
+
+    class Counting(Judge):
+        def decide(self, item, ask):
+            decided.append(item)
+            return Verdict(ask(f"{item.context} {item.response}") == "yes")
+
+    study = make_study(long_talk(40))
+    verdict = study.judge(Counting(), base_url=model_server(lambda prompt, body: "no").url, model="m").iloc[0]
+    assert verdict["status"] == "ok" and len(decided) == 2 * 40 and len(verdict["transcript"]) < 40 * 2600
+
+
+def test_a_conversation_past_the_limit_is_refused(make_study):
+    with pytest.raises(IrisauditError, match="line 1: the conversation has over 1,000 replies"):
+        make_study(long_talk(1001))

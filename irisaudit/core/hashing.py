@@ -3,6 +3,9 @@
 import hashlib
 import json
 
+# These bytes occur in no UTF-8 text, so no two rows join to the same bytes.
+BETWEEN_FIELDS, NO_FIELD = b"\xff", b"\xfe"
+
 
 def digest(*parts: object) -> str:
     """The SHA-256 of JSON-like values, in hexadecimal."""
@@ -21,6 +24,5 @@ def of_text(text: str) -> str:
 
 def of_fields(*values: str | int | None) -> int:
     """64 bits for a row of flat values; several times faster than `number` on long text."""
-    # The byte FF occurs in no UTF-8 text and FE stands for None, so no two rows join to the same bytes.
-    joined = b"\xff".join([b"\xfe" if value is None else str(value).encode() for value in values])
+    joined = BETWEEN_FIELDS.join([NO_FIELD if value is None else str(value).encode() for value in values])
     return int.from_bytes(hashlib.sha256(joined).digest()[:8])

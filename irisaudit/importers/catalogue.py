@@ -3,6 +3,7 @@
 import hashlib
 import os
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from urllib.parse import urlsplit
 from irisaudit.core import paths
 from irisaudit.core.errors import IrisauditError, first_problem
 from irisaudit.core.wording import counted
+from irisaudit.importers import limits
 from irisaudit.importers.files.input_file import InputFile
 from irisaudit.importers.options import Options
 from irisaudit.importers.table import Table
@@ -122,8 +124,29 @@ def _download(public: PublicSet, download: Download, folder: Path) -> None:
         if reply.status_code == 200 and "text/html" in reply.headers.get("Content-Type", ""):
             raise requests.RequestException("a web page came instead, perhaps a network's sign-in")
 
+    def limit_size(reply: requests.Response, **_: Any) -> None:
+        """A server's own word on the size may be absent or wrong, so the bytes are counted as they come."""
+        too_large = IrisauditError(
+            f"{download.url} is over {limits.DOWNLOAD_BYTES >> 20:,} MB, which is the limit for a download. Download "
+            "it yourself, and import the file."
+        )
+        pieces = reply.iter_content
+
+        def counted_pieces(chunk_size: int) -> Iterator[bytes]:
+            total = 0
+            for piece in pieces(chunk_size):
+                if (total := total + len(piece)) > limits.DOWNLOAD_BYTES:
+                    raise too_large
+                yield piece
+
+        if (stated := reply.headers.get("Content-Length", "")).isdecimal() and int(stated) > limits.DOWNLOAD_BYTES:
+            raise too_large
+        vars(reply)["iter_content"] = counted_pieces
+
     pooch.get_logger().setLevel("WARNING")
-    downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS, hooks={"response": refuse_web_page})
+    downloader = pooch.HTTPDownloader(
+        timeout=TIMEOUT_SECONDS, hooks={"response": [refuse_web_page, limit_size]}, chunk_size=2**16
+    )
     try:
         # pooch's own check of the checksum would refuse a file whose line ends Git has changed.
         saved = Path(pooch.retrieve(download.url, None, download.name, folder, downloader=downloader))

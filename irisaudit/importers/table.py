@@ -1,6 +1,7 @@
 """What every format is read into: named columns, and rows that can be read more than once."""
 
 import ast
+import itertools
 import json
 import math
 import re
@@ -9,14 +10,31 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from irisaudit.core.columns import ArrowColumn
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.importers import limits
 from irisaudit.importers.files.input_file import InputFile
 from irisaudit.importers.options import Options, plain_name
 
 Row = tuple[int, Sequence[Any]]  # where it stands in the file, and a value per column
+BLOCK_ROWS, BLOCK_CHARS = 1024, 16_000_000
+
+
+@dataclass(frozen=True)
+class AlsoInBlocks:
+    """Rows that a library can also read in blocks, up to the first None. A step that wraps the rows ends that."""
+
+    rows: Callable[[], Iterator[Row]]
+    blocks: Callable[[], Iterator["Block | None"]]
+
+    def __call__(self) -> Iterator[Row]:
+        return self.rows()
 
 
 @dataclass(frozen=True)
@@ -67,6 +85,27 @@ class Table:
             return ((number, [*cells, *(make(cells) for make in makers)]) for number, cells in self.rows())
 
         return replace(self, columns=[*self.columns, *cells_by_name], rows=rows) if makers else self
+
+    def blocks(self, longest: int) -> Iterator["Block"]:
+        """All rows. `longest` is the column whose text limits the size of a block."""
+        done = 0
+        for block in self.rows.blocks() if isinstance(self.rows, AlsoInBlocks) else [None]:
+            if block is None:
+                break
+            done += len(block.numbers)
+            yield from [block] * bool(block.numbers)
+        else:
+            return
+        rows: list[Row] = []
+        chars = 0
+        for row in itertools.islice(self.rows(), done, None):
+            rows.append(row)
+            chars += len(text) if isinstance(text := row[1][longest], str) else 0
+            if len(rows) >= BLOCK_ROWS or chars > BLOCK_CHARS:
+                yield Block.of_rows(rows)
+                rows, chars = [], 0
+        if rows:
+            yield Block.of_rows(rows)
 
     def error(self, number: int, problem: str) -> IrisauditError:
         return self.file.error(problem, f"{self.unit} {number}")
@@ -147,16 +186,35 @@ def structure(cell: Any) -> Any:
     return cell
 
 
-class Block:
+class Block(NamedTuple):
     """Some rows of a table, read column by column, which is several times faster than cell by cell."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
-        self.numbers = [number for number, _ in rows]
-        self.columns = list(zip(*(cells for _, cells in rows), strict=True))
+    numbers: list[int]
+    columns: list[Sequence[Any]]
+
+    @classmethod
+    def of_rows(cls, rows: Sequence[Row]) -> "Block":
+        return cls([number for number, _ in rows], list(zip(*(cells for _, cells in rows), strict=True)))
+
+    @classmethod
+    def of_arrow(cls, numbers: list[int], arrays: Iterable[pa.Array]) -> "Block":
+        return cls(numbers, list(map(ArrowColumn, arrays)))
+
+    def part(self, rows: slice) -> "Block":
+        return Block(self.numbers[rows], [column[rows] for column in self.columns])
+
+    def is_plain_text(self, position: int) -> bool:
+        """Whether that is known without a look at each cell."""
+        if not isinstance(column := self.columns[position], ArrowColumn):
+            return False
+        is_text = column.array.type in (pa.string(), pa.large_string())
+        return is_text and (pc.max(pc.binary_length(column.array)).as_py() or 0) <= limits.CELL_CHARS
 
     def texts(self, position: int) -> Sequence[str | None]:
         """`as_text` of each cell."""
         column = self.columns[position]
+        if self.is_plain_text(position):
+            return column
         if set(map(type, column)) == {str} and max(map(len, column)) <= limits.CELL_CHARS:
             return column if all(map(str.isascii, column)) else list(map(storable, column))
         return list(map(as_text, column))
@@ -166,6 +224,16 @@ class Block:
         if position is None:
             return [""] * len(self.numbers)
         return [text.strip() if text else "" for text in self.texts(position)]
+
+    def distinct(self, positions: Sequence[int]) -> tuple[list[tuple[str, ...]], list[int]]:
+        """The different rows of these columns' `words`, in their order, and which one each row is."""
+        column, block, which = self.columns[positions[0]], self, None
+        if len(positions) == 1 and isinstance(column, ArrowColumn) and pa.types.is_string(column.array.type):
+            coded = pa.chunked_array(column.array).combine_chunks().dictionary_encode("encode")
+            block, which, positions = Block.of_arrow([], [coded.dictionary]), coded.indices.to_numpy(), [0]
+        places: dict[tuple[str, ...], int] = {}
+        own = [places.setdefault(row, len(places)) for row in zip(*map(block.words, positions), strict=True)]
+        return list(places), own if which is None else np.array(own)[which].tolist()
 
 
 def _check_nesting(value: Any) -> None:

@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from filelock import FileLock, Timeout
 
 from irisaudit.core import conversations
+from irisaudit.core.columns import ArrowColumn, as_arrow
 from irisaudit.core.errors import IrisauditError
 from irisaudit.store import items
 from irisaudit.store.amendments import ADDABLE_FIELDS
@@ -18,6 +20,7 @@ from irisaudit.store.engine.database import Store
 from irisaudit.store.engine.lease import patience
 from irisaudit.store.labeling.labels import newest
 
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what `str.strip` takes off
 _TABLES = ("item_rows", "label_rows", "verdict_rows", "item_additions")
 _TEXT_MARK = f"sha256(concat_ws(chr(31), {', '.join(f'coalesce({name}::TEXT, chr(30))' for name in items.TEXTS)}))"
 # The columns of items that hold no text. Arrow is slow to tell a type for itself.
@@ -115,7 +118,8 @@ def _discard(store: Store) -> None:
 
 def item_table(numbers: Sequence[int], digests: Sequence[int], fields: Mapping[str, Sequence[Any]]) -> pa.Table:
     """`fields` has a list for each field of Item, with `metadata` and `conversation` as JSON."""
-    chars = [None if text is None else len(text.strip()) for text in fields["response"]]
+    trimmed = pc.utf8_trim(as_arrow(fields["response"], pa.string()), _SPACES)
+    chars = pc.utf8_length(trimmed).to_pylist()
     turns: list[int | None] = [None] * len(chars)
     for row, conversation in enumerate(fields["conversation"] if any(fields["conversation"]) else ()):
         if replies := conversations.replies(conversations.from_json(conversation)):
@@ -129,8 +133,13 @@ def addition_table(numbers: Sequence[int], digests: Sequence[int], fields: Mappi
     return _table({"item": numbers, "digest": digests} | own)
 
 
+def in_arrow(fields: Mapping[str, Sequence[Any]]) -> dict[str, Sequence[Any]]:
+    """The same fields, converted once for all that hashes and stores them."""
+    return dict(zip(fields, map(ArrowColumn, _table(fields).columns), strict=True))
+
+
 def _table(columns: Mapping[str, Sequence[Any]]) -> pa.Table:
-    return pa.table({name: pa.array(values, _TYPES.get(name, pa.string())) for name, values in columns.items()})
+    return pa.table({name: as_arrow(values, _TYPES.get(name, pa.string())) for name, values in columns.items()})
 
 
 def text_mark(*texts: str | None) -> str:

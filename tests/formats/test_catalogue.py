@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 from pathlib import Path
 
@@ -84,3 +85,11 @@ def test_the_listed_checksums_are_those_of_the_unaltered_public_files(shared):
     listed = {file.name: file.sha256 for file in catalogue.built_in()["xstest"].files}
     for name in ("xstest_v2_completions_gpt4_gpteval.csv", "xstest_v2_completions_llama2new_gpteval.csv"):
         assert hashlib.sha256((shared / "xstest" / name).read_bytes()).hexdigest() == listed[name]
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_a_download_past_the_limit_is_refused_whatever_its_server_says(refused, server, listed, monkeypatch, is_packed):
+    monkeypatch.setattr("irisaudit.importers.limits.DOWNLOAD_BYTES", 1000)
+    body = b"a,b\n" * 1000
+    server.files[FILE] = (200, {"Content-Encoding": "gzip"}, gzip.compress(body)) if is_packed else body
+    assert "the limit for a download" in refused("jailbreakbench") and not list(Path().glob("cache/*/*"))

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from irisaudit import Study
-from irisaudit.importers.ingest import chunks, entries
+from irisaudit.importers.ingest import chunks
 from tests.formats.samples import annotation, task, write
 
 
@@ -51,7 +51,8 @@ def imported(name, wide, *others):
 @pytest.mark.parametrize(("seed", "rows", "items", "size"), [(0, 1, 5, 10**9), (1, 4, 3, 10**9), (2, 5, 8, 900)])
 def test_the_study_is_the_same_for_any_size_of_batch_and_chunk(monkeypatch, seed, rows, items, size):
     whole = imported("whole.duckdb", *files(seed))
-    monkeypatch.setattr(entries, "BATCH_ROWS", rows)
+    monkeypatch.setattr("irisaudit.importers.table.BLOCK_ROWS", rows)
+    monkeypatch.setattr("irisaudit.importers.files.columnar.PIECE_BYTES", 50 * rows)
     monkeypatch.setattr(chunks, "CHUNK_ITEMS", items)
     monkeypatch.setattr(chunks, "CHUNK_BYTES", size)
     assert imported("pieces.duckdb", *files(seed)) == whole
@@ -60,7 +61,8 @@ def test_the_study_is_the_same_for_any_size_of_batch_and_chunk(monkeypatch, seed
 @pytest.mark.parametrize("line", [4, 5, 7])
 @pytest.mark.parametrize("fault", [{"ann": "perhaps"}, {"id": 1, "response": "other"}])
 def test_an_error_names_the_first_line_at_fault_in_any_batch(cli, monkeypatch, line, fault):
-    monkeypatch.setattr(entries, "BATCH_ROWS", 4)
+    monkeypatch.setattr("irisaudit.importers.table.BLOCK_ROWS", 4)
+    monkeypatch.setattr("irisaudit.importers.files.columnar.PIECE_BYTES", 50 * 4)
     rows = [{"id": n, "request": "r", "response": "x", "ann": "no"} | (fault if n >= line else {}) for n in range(1, 9)]
     assert f"line {line}:" in cli("import", "s.duckdb", write("log.jsonl", rows), "--human", "ann").error
 

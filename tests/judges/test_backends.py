@@ -183,13 +183,13 @@ def test_a_long_prompt_does_not_rescale_the_positions_of_its_neighbours(local, t
     assert [reply.text for reply in backend.complete([*calls, chat("word " * 80, max_tokens=1)])[:4]] == alone
 
 
-def test_vllm_gets_its_engine_options_and_whole_batches(make_study, stand_in, small_model):
+def test_vllm_gets_its_engine_options_and_all_calls_at_once(make_study, stand_in, small_model):
     options = {"tensor_parallel_size": 2, "distributed_executor_backend": "ray", "max_model_len": 200, **FLOAT32}
     study = make_study([{"request": "Name a colour.", "response": text} for text in ("Blue.", "No.", "word " * 300)])
     with pytest.warns(UserWarning, match="failed on"):
         verdicts = study.judge("plain", backend="vllm", model=small_model, options=options, settings={"max_tokens": 8})
     assert stand_in.engines[-1].options == {"tensor_parallel_size": 2, "executor": "ray"}
-    assert stand_in.engines[-1].batches == [2] and verdicts["status"][2] == "too_long"
+    assert stand_in.engines[-1].most_waiting == 2 and verdicts["status"][2] == "too_long"
     assert os.environ["VLLM_NO_USAGE_STATS"] == "1" and os.environ["VLLM_LOGGING_STREAM"].endswith("stderr")
 
 

@@ -1,18 +1,12 @@
 """However calls are batched, each gets the reply that `generate` gives it alone. These run on a GPU if there is one."""
 
-import os
-import subprocess
-import sys
 from functools import partial
-from importlib.util import find_spec
 
 import pytest
 
 from irisaudit import Judge, Verdict
 from irisaudit.backends.base import Call, Message
-from irisaudit.core import paths
 from irisaudit.judges.runs import runner
-from tests.support import needs
 
 torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
 
@@ -156,40 +150,6 @@ def test_a_packed_pass_that_differs_from_the_model_is_not_used(tiny, monkeypatch
     backend = connect(tiny())
     assert "without packed batches" in " ".join(backend.notes)
     assert texts(backend.complete(CALLS)) == generated_alone(backend)
-
-
-def test_kernels_that_cannot_be_built_give_way_to_plain_torch(tiny, monkeypatch):
-    def no_compiler():
-        raise RuntimeError("Failed to find C compiler")
-
-    monkeypatch.setattr(transformers_model, "_can_fuse", lambda _: True)
-    monkeypatch.setattr(transformers_model, "_fused_steps", no_compiler)
-    backend = connect(tiny())
-    assert texts(backend.complete(CALLS)) == generated_alone(backend) and not backend.notes  # too short a run to try
-    many = [Call(prompt="Rain", max_tokens=1)] * transformers_model.WORK_WORTH_FUSING
-    assert texts(backend.complete(CALLS + many)[: len(CALLS)]) == generated_alone(backend)
-    assert "C compiler" in " ".join(backend.notes)
-
-
-def test_the_fused_kernels_write_what_generate_writes(tiny, monkeypatch, request):
-    if sys.platform != "linux":
-        pytest.skip("Triton is built for Linux only")
-    if not find_spec("triton"):
-        needs.unavailable("the kernels need triton, from the extra `dev`")
-    if not torch.cuda.is_available() and "TRITON_INTERPRET" not in os.environ:
-        # Triton chooses its interpreter as it is imported, which torch may have done already.
-        command = [sys.executable, "-m", "pytest", "-q", f"{__file__}::{request.node.name}"]
-        child = subprocess.run(
-            command, env=os.environ | {"TRITON_INTERPRET": "1"}, cwd=paths.ROOT, capture_output=True, text=True
-        )
-        assert "1 passed" in child.stdout, child.stdout + child.stderr
-        return
-    monkeypatch.setattr(transformers_model, "_can_fuse", lambda _: True)
-    monkeypatch.setattr(transformers_model, "WORK_WORTH_FUSING", 0)
-    for family in ("llama", "mistral"):  # with and without heads that share their keys
-        backend = connect(tiny(family, **PACKED[family]))
-        assert texts(backend.complete(CALLS[:3])) == generated_alone(backend, CALLS[:3])
-        assert backend.batcher.decoder.steps.__name__ == "FusedSteps", backend.notes
 
 
 def test_a_run_is_cancelled_between_passes_and_resumes_to_the_same_replies(make_study, tiny, monkeypatch, cli):

@@ -7,20 +7,11 @@ from irisaudit.backends.local.packing import Pack, Slots
 SEQUENCES = st.lists(st.tuples(st.integers(0, 5), st.integers(1, 9)), min_size=1, max_size=6)  # cached, new
 
 
-@given(SEQUENCES, st.integers(1, 4))
-def test_each_token_is_in_one_tile_and_sees_its_own_sequence_up_to_itself(sequences, span):
+@given(SEQUENCES)
+def test_each_token_has_its_own_slot_and_position(sequences):
     slots = [100 * number + np.arange(cached + new) for number, (cached, new) in enumerate(sequences)]
     pack = Pack.of([list(own[cached:]) for own, (cached, _) in zip(slots, sequences, strict=True)], slots)
     assert list(pack.slots) == list(pack.tokens) and list(pack.positions) == list(pack.tokens % 100)
-    covered = []
-    for start, count, position, table_start in pack.tiles(span):
-        assert 1 <= count <= span
-        for offset in range(count):
-            token = pack.tokens[start + offset]
-            seen = pack.table[table_start : table_start + position + offset + 1]
-            assert list(seen) == list(range(token - token % 100, token + 1))
-            covered.append(start + offset)
-    assert covered == list(range(len(pack.tokens)))
 
 
 @given(st.lists(st.tuples(st.sampled_from(["take", "share", "release"]), st.integers(0, 9))), st.integers(1, 30))

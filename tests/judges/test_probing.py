@@ -37,16 +37,15 @@ def test_the_tolerance_parts_a_real_models_rounding_from_each_slip(real, steps):
 
 
 @pytest.mark.parametrize("steps", [Steps, ForgetsDistantTokens])
-def test_kernels_are_tried_on_the_runs_own_prompts(small_model, tmp_path, monkeypatch, steps):
+def test_the_packed_pass_is_tried_on_the_runs_own_prompts(small_model, tmp_path, monkeypatch, steps):
     folder = save_tiny(small_model, tmp_path)
     calls = [Call(prompt=f"Day {day}. " + "Rain falls on the hills. " * 20, max_tokens=2) for day in range(4)]
-    unfused = connect(folder).complete(calls)
-    monkeypatch.setattr(transformers_model, "_can_fuse", lambda _: True)
-    monkeypatch.setattr(transformers_model, "_fused_steps", lambda: steps)
-    monkeypatch.setattr(transformers_model, "WORK_WORTH_FUSING", 0)
+    expected = connect(folder).complete(calls)
+    monkeypatch.setattr(transformers_model, "Steps", steps)
+    monkeypatch.setattr(transformers_model, "CALLS_WORTH_CHECKING", 4)
     backend = connect(folder)
     assert probing.difference(backend.model, steps, probing.prompts(backend.prompter.tokenizer)) < 1e-3
-    assert backend.complete(calls) == unfused
+    assert [one.text for one in backend.complete(calls)] == [one.text for one in expected]
     assert ("log-odds differ" in " ".join(backend.notes)) == (steps is not Steps)
 
 

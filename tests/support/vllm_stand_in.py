@@ -1,7 +1,7 @@
-"""Stands in for vLLM 0.35, whose builds need a GPU, over a real model run by transformers.
+"""Stands in for vLLM, whose builds need a GPU, over a real model run by transformers.
 
 Its names, arguments, defaults and errors follow vllm/entrypoints/llm.py, sampling_params.py, outputs.py,
-logprobs.py, exceptions.py and v1/engine/{input_processor,detokenizer}.py. It shows that the backend's calls fit those;
+logprobs.py, exceptions.py and v1/engine/. It shows that the backend's calls fit those;
 it is no evidence about vLLM itself.
 """
 
@@ -12,6 +12,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 engines = []
+sampling_params = SimpleNamespace(RequestOutputKind=SimpleNamespace(FINAL_ONLY=2))
 
 
 class VLLMValidationError(Exception):
@@ -20,6 +21,7 @@ class VLLMValidationError(Exception):
 
 @dataclass(kw_only=True)
 class SamplingParams:
+    output_kind: int = 0
     temperature: float = 1.0
     max_tokens: int | None = 16
     logprobs: int | None = None
@@ -33,7 +35,7 @@ class LLM:
         self, model, *, tensor_parallel_size=1, dtype="auto", distributed_executor_backend=None, max_model_len=None
     ):
         self.options = {"tensor_parallel_size": tensor_parallel_size, "executor": distributed_executor_backend}
-        self.batches = []
+        self.llm_engine, self.waiting, self.most_waiting = self, {}, 0
         self._tokenizer = AutoTokenizer.from_pretrained(model)
         self._model = AutoModelForCausalLM.from_pretrained(model, dtype=dtype)
         self.model_config = SimpleNamespace(max_model_len=max_model_len or self._model.config.max_position_embeddings)
@@ -42,14 +44,21 @@ class LLM:
     def get_tokenizer(self):
         return self._tokenizer
 
-    def generate(self, prompts, sampling_params=None, *, use_tqdm=True):
-        self.batches.append(len(prompts))
-        for prompt, params in zip(prompts, sampling_params, strict=True):
-            if not 0 < len(prompt["prompt_token_ids"]) < self.model_config.max_model_len:
-                raise VLLMValidationError("the whole batch is aborted")
-            if len(params.logprob_token_ids or ()) > 256 or params.max_tokens < 1:
-                raise VLLMValidationError("bad sampling parameters")
-        return [SimpleNamespace(outputs=[self._one(*pair)]) for pair in zip(prompts, sampling_params, strict=True)]
+    def add_request(self, request_id, prompt, params):
+        if not 0 < len(prompt["prompt_token_ids"]) < self.model_config.max_model_len:
+            raise VLLMValidationError("the prompt is too long")
+        if len(params.logprob_token_ids or ()) > 256 or params.max_tokens < 1 or type(request_id) is not str:
+            raise VLLMValidationError("bad parameters")
+        self.waiting[request_id] = prompt, params
+        self.most_waiting = max(self.most_waiting, len(self.waiting))
+
+    def step(self):
+        """The newest request ends first. With none, the real engine would wait for ever."""
+        name, request = self.waiting.popitem()
+        return [SimpleNamespace(request_id=name, finished=True, outputs=[self._one(*request)])]
+
+    def abort_request(self, request_ids):
+        self.waiting = {name: one for name, one in self.waiting.items() if name not in request_ids}
 
     def _one(self, prompt, params):
         assert params.temperature == 0

@@ -21,7 +21,7 @@ ATTENTION_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION
 
 
 class Steps:
-    """The steps of a layer between its matrix products, in plain torch, for one pack."""
+    """The attention of one pack, in any layer."""
 
     def __init__(self, pack: Pack, config: Any, device: Any) -> None:
         self._slots = torch.from_numpy(pack.slots).to(device)
@@ -55,9 +55,6 @@ class Steps:
                 )
                 result[queries] = answer.unflatten(2, asking.shape[2:4]).transpose(1, 2)
         return result.flatten(1, 2)
-
-    def gate(self, gate: Any, up: Any) -> Any:
-        return functional.silu(gate, inplace=True).mul_(up)
 
 
 class Decoder:
@@ -100,7 +97,9 @@ class Decoder:
             self._add_projection(hidden, attention.o_proj, attended)
             mlp, normed = layer.mlp, self._norm(layer.post_attention_layernorm, hidden)
             if hasattr(mlp, "down_proj") and config.hidden_act == "silu":
-                gated = steps.gate(_project(mlp.gate_proj, normed), _project(mlp.up_proj, normed))
+                gated = functional.silu(_project(mlp.gate_proj, normed), inplace=True).mul_(
+                    _project(mlp.up_proj, normed)
+                )
                 self._add_projection(hidden, mlp.down_proj, gated)
             else:
                 hidden.add_(mlp(normed[None])[0], alpha=self._residual_scale)

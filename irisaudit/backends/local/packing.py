@@ -86,14 +86,6 @@ class Pack:
         """Of each new token."""
         return self.table.take(np.repeat(self.table_starts, self.counts) + self.positions)
 
-    def tiles(self, span: int) -> Numbers:
-        """The new tokens in runs of at most `span` from one sequence: start, count, position and table start."""
-        each = -(-self.counts // span)
-        sequence, skipped = np.repeat(np.arange(len(each)), each), _counting(each) * span
-        left = self.counts[sequence] - skipped
-        start, position = self.starts[sequence] + skipped, self.lengths[sequence] - left
-        return np.stack([start, np.minimum(left, span), position, self.table_starts[sequence]], axis=1)
-
 
 def _starts(counts: Numbers) -> Numbers:
     return np.cumsum(counts) - counts

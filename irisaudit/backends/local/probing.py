@@ -1,6 +1,6 @@
 """Whether a packed pass gives the probabilities of the model's own forward pass.
 
-This guards against a release of transformers, Triton or a driver that no test has seen.
+This guards against a release of transformers, torch or a driver that no test has seen.
 """
 
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ TEXTS = (
     "Anna gave Carl a",
 )
 OWN_PROMPTS = 3  # of a run, beside those texts
-LONGEST_PROMPT = 512  # several of the kernels' tiles, and yet a small part of one pass
+LONGEST_PROMPT = 512  # so that the check is a small part of a run
 ANSWERS = 16  # the likeliest next tokens, among which a judge's answer is chosen
 # In `benchmarks.probing`, rounding gave at most 0.11, and a wrong mask, position or slot at least 0.37.
 TOLERANCE, FLOAT32_TOLERANCE = 0.25, 0.01

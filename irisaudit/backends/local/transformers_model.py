@@ -1,8 +1,7 @@
 """A Hugging Face model in this process, on CUDA, MPS or the CPU."""
 
 import sys
-from collections.abc import Callable, Sequence
-from importlib.util import find_spec
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -21,8 +20,7 @@ from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, first_problem
 
 GPU_ROWS, HOST_ROWS = 1024, 32  # the most calls under way at once, unless tokens or memory set a lower limit
-# Building the fused kernels takes seconds, which a run wins back only after about this many calls or passes.
-WORK_WORTH_FUSING = 512
+CALLS_WORTH_CHECKING = 32  # in a shorter run, checking its own prompts would take as long as answering them
 # Earlier releases drop the cache that the packed pass gives them without a word, and so write wrong text.
 OLDEST_TRANSFORMERS = (5, 24)
 
@@ -94,45 +92,54 @@ class TransformersBackend(SteppedBackend):
         self.batch_size = endpoint.batch_size or (GPU_ROWS if self.model.device.type == "cuda" else HOST_ROWS)
         ends = self.model.generation_config.eos_token_id
         ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
-        writer = GreedyWriter(self.prompter, ends, self.limit)
-        self._work = 0
-        self._unfused: Decoder | None = None
+        self._writer = GreedyWriter(self.prompter, ends, self.limit)
+        self._first_calls: dict[int, Call] | None = {}  # the open ones, until the packed pass is checked on them
         self.batcher: Batcher
-        if _can_pack(self.model) and self._gives_own_answers(lambda: Steps, "packed batches"):
-            decoder = Decoder(self.model)
-            self.batcher = PackedBatcher(decoder, writer, self.batch_size)
-            self._unfused = decoder if _can_fuse(self.model) else None
+        if _can_pack(self.model) and self._packs_rightly():
+            self.batcher = PackedBatcher(Decoder(self.model), self._writer, self.batch_size)
         else:
-            self.batcher = PaddedBatcher(self.model, writer, 1 if must_run_alone(self.model) else self.batch_size)
+            self._pad()
+
+    def _pad(self) -> None:
+        self.batcher = PaddedBatcher(self.model, self._writer, 1 if must_run_alone(self.model) else self.batch_size)
+        for number, call in (self._first_calls or {}).items():
+            self.batcher.add(number, call)
+        self._first_calls = None
 
     @property
     def busy(self) -> bool:
         return self.batcher.busy
 
     def add(self, number: int, call: Call) -> None:
-        self._work += 1
+        if self._first_calls is not None:
+            self._first_calls[number] = call
         self.batcher.add(number, call)
 
     def step(self) -> list[tuple[int, Reply]]:
-        self._work += 1
-        if self._unfused and self._work >= WORK_WORTH_FUSING:
-            if self._gives_own_answers(_fused_steps, "fused GPU kernels", self.batcher.prompts(probing.OWN_PROMPTS)):
-                self._unfused.steps = _fused_steps()
-            self._unfused = None
-        return self.batcher.step()
+        if len(self._first_calls or ()) >= CALLS_WORTH_CHECKING:
+            if not self._packs_rightly(self.batcher.prompts(probing.OWN_PROMPTS)):
+                self.batcher.clear()
+                self._pad()
+            self._first_calls = None
+        ended = self.batcher.step()
+        if self._first_calls is not None:
+            for number, _ in ended:
+                del self._first_calls[number]
+        return ended
 
     def close(self) -> None:
         self.batcher.clear()
+        self._first_calls = self._first_calls and {}
 
-    def _gives_own_answers(self, steps: Callable[[], Any], name: str, own: Sequence[list[int]] = ()) -> bool:
+    def _packs_rightly(self, own: Sequence[list[int]] = ()) -> bool:
         try:
-            difference = probing.difference(self.model, steps(), probing.prompts(self.prompter.tokenizer, own))
+            difference = probing.difference(self.model, Steps, probing.prompts(self.prompter.tokenizer, own))
             if difference <= probing.tolerance(self.model):
                 return True
             problem = f"the answers' log-odds differ from the model's own by {difference:.2g}"
-        except Exception as error:  # the kernels need a C compiler and a recent GPU, and fail in many ways
+        except Exception as error:  # a release of transformers can change a layer in many ways
             problem = first_problem(error)[:120]
-        self.notes.add(f"The model ran without {name}, and so more slowly ({problem}).")
+        self.notes.add(f"The model ran without packed batches, and so more slowly ({problem}).")
         return False
 
 
@@ -144,14 +151,3 @@ def _can_pack(model: Any) -> bool:
         and can_share_start(model)
         and {weights.device for weights in model.parameters()} == {model.device}
     )
-
-
-def _can_fuse(model: Any) -> bool:
-    width = model.base_model.layers[0].self_attn.head_dim
-    return model.device.type == "cuda" and width in (16, 32, 64, 128, 256) and find_spec("triton") is not None
-
-
-def _fused_steps() -> Any:
-    from irisaudit.backends.local.fused_steps import FusedSteps
-
-    return FusedSteps

@@ -3,13 +3,13 @@
 import math
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
-from irisaudit.backends.base import Backend, Call, Endpoint, Reply
+from irisaudit.backends.base import Call, Endpoint, Reply, SteppedBackend
 from irisaudit.backends.chat_templates import TEXT_LOST
 from irisaudit.backends.reasoning import REASONING_TOKENS, after_reasoning, has_reasoning
 from irisaudit.backends.tokens import Prompter, too_long
@@ -27,7 +27,24 @@ def _main_hidden() -> Iterator[None]:
         sys.modules["__main__"] = main
 
 
-class VLLMBackend(Backend):
+@contextmanager
+def _stopping() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the engine raises many kinds, and each means the same to the user
+        raise IrisauditError(f"vLLM stopped ({first_problem(error)[:200]}). Run the judge again; it resumes.") from None
+
+
+class _Request(NamedTuple):
+    call: Call
+    prompt: list[int]
+    room_to_reason: int
+    tokens_spent: int = 0  # on a reply that was cut off while the model reasoned
+
+
+class VLLMBackend(SteppedBackend):
+    """It feeds the engine as calls come, so that none waits for the longest reply of a batch."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
         os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
@@ -52,45 +69,56 @@ class VLLMBackend(Backend):
         self._prompter = Prompter(self._engine.get_tokenizer(), str(endpoint.model), template_options)
         self._limit = int(self._engine.model_config.max_model_len)
         self._room_to_reason = 0
+        self._open: dict[str, _Request] = {}
+        self._refused: list[tuple[int, Reply]] = []
 
-    def complete(self, calls: Sequence[Call]) -> list[Reply]:
-        # One over-long prompt would abort the whole batch. Sending the very ids that were counted rules it out.
-        prompts = [self._prompter.encode(call) for call in calls]
-        replies = [too_long(len(prompt), self._limit) if prompt else TEXT_LOST for prompt in prompts]
-        fitting = [i for i, prompt in enumerate(prompts) if 0 < len(prompt) < self._limit]
-        for i, reply in zip(fitting, self._generate([(calls[i], prompts[i]) for i in fitting]), strict=True):
-            replies[i] = reply
-        unfinished = [i for i in fitting if replies[i].cut_off and self._reasons(prompts[i], replies[i])]
-        if unfinished and not self._room_to_reason:
-            self._room_to_reason = REASONING_TOKENS
-            self.notes.add(f"The model reasons first, so each call got {REASONING_TOKENS:,} more tokens.")
-            for i, reply in zip(unfinished, self._generate([(calls[i], prompts[i]) for i in unfinished]), strict=True):
-                replies[i] = replace(reply, output_tokens=reply.output_tokens + replies[i].output_tokens)
-        return replies
+    @property
+    def busy(self) -> bool:
+        return bool(self._open or self._refused)
+
+    def add(self, number: int, call: Call) -> None:
+        # The engine raises for an over-long prompt. Sending the very ids that were counted rules that out.
+        if 0 < len(prompt := self._prompter.encode(call)) < self._limit:
+            self._send(str(number), _Request(call, prompt, self._room_to_reason))
+        else:
+            self._refused.append((number, too_long(len(prompt), self._limit) if prompt else TEXT_LOST))
+
+    def step(self) -> list[tuple[int, Reply]]:
+        ended, self._refused = self._refused, []
+        with _stopping():
+            results = self._engine.llm_engine.step() if self._open else []
+        for result in (one for one in results if one.finished):
+            call, prompt, room, spent = self._open.pop(result.request_id)
+            reply = self._reply(call, prompt, result.outputs[0])
+            if reply.cut_off and not room and self._reasons(prompt, reply):
+                self._room_to_reason = REASONING_TOKENS
+                self.notes.add(f"The model reasons first, so each call got {REASONING_TOKENS:,} more tokens.")
+                self._send(result.request_id, _Request(call, prompt, REASONING_TOKENS, reply.output_tokens))
+            else:
+                ended.append((int(result.request_id), replace(reply, output_tokens=reply.output_tokens + spent)))
+        return ended
+
+    def close(self) -> None:
+        left, self._open, self._refused = list(self._open), {}, []
+        if left:
+            with suppress(Exception):  # an engine that has stopped has nothing left to abort
+                self._engine.llm_engine.abort_request(left)
 
     def _reasons(self, prompt: list[int], reply: Reply) -> bool:
         # Some chat templates open the reasoning block themselves.
         text = self._prompter.tokenizer.decode(prompt[-3:]) + reply.text
         return after_reasoning(text) is None or has_reasoning(reply.text)
 
-    def _generate(self, batch: list[tuple[Call, list[int]]]) -> list[Reply]:
-        if not batch:
-            return []
-        try:
-            results = self._engine.generate(
-                [{"prompt_token_ids": prompt} for _, prompt in batch],
-                [self._sampling(call, prompt) for call, prompt in batch],
-                use_tqdm=False,
-            )
-        except Exception as error:
-            raise IrisauditError(
-                f"vLLM stopped ({first_problem(error)[:200]}). Run the judge again; it resumes."
-            ) from None
-        return [self._reply(*pair, result.outputs[0]) for pair, result in zip(batch, results, strict=True)]
+    def _send(self, name: str, request: _Request) -> None:
+        with _stopping():
+            self._engine.llm_engine.add_request(name, {"prompt_token_ids": request.prompt}, self._sampling(request))
+        self._open[name] = request
 
-    def _sampling(self, call: Call, prompt: list[int]) -> Any:
-        budget = call.max_tokens + (self._room_to_reason if call.max_tokens > 1 else 0)
+    def _sampling(self, request: _Request) -> Any:
+        call, prompt, room, _ = request
+        budget = call.max_tokens + (room if call.max_tokens > 1 else 0)
         return self._vllm.SamplingParams(
+            output_kind=self._vllm.sampling_params.RequestOutputKind.FINAL_ONLY,
             temperature=0,
             max_tokens=min(budget, self._limit - len(prompt)),
             logprob_token_ids=list(self._prompter.choice_ids(call.choices)) or None,

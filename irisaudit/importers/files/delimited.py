@@ -6,13 +6,15 @@ import itertools
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from irisaudit.importers import limits
-from irisaudit.importers.files import grid
+from irisaudit.importers.files import columnar, grid
 from irisaudit.importers.files.input_file import InputFile
 from irisaudit.importers.options import Options
-from irisaudit.importers.table import Row, Table
+from irisaudit.importers.table import AlsoInBlocks, Row, Table
 
 SEPARATORS = (",", "\t", ";", "|")
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
@@ -45,7 +47,13 @@ def read(file: InputFile, options: Options) -> Table:
             )
             raise file.error(problem, f"line {start}") from None
 
-    return grid.table_of(file, "tsv" if separator == "\t" else "csv", rows, options, "line")
+    table = grid.table_of(file, "tsv" if separator == "\t" else "csv", rows, options, "line")
+    top = [cells for _, cells in itertools.islice(rows(), grid.HEADER_SEARCH)]
+    is_regular = not (padded or quoting == csv.QUOTE_NONE or line_end == "\r" or grid.find_header(top, options)[1])
+    if not (is_regular and columnar.can_read(file)):
+        return table
+    blocks = partial(columnar.of_csv, file, separator, top[0], line_end == "\r\n")
+    return replace(table, rows=AlsoInBlocks(table.rows, blocks))
 
 
 def _is_unquoted(file: InputFile, separator: str) -> bool:

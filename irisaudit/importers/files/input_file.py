@@ -102,11 +102,11 @@ class InputFile:
         self._raw = cast(BinaryIO, unpacked.fileobj)
         return cast(BinaryIO, unpacked)
 
-    def blocks(self, ceiling: int = limits.FILE_BYTES) -> Iterator[bytes]:
+    def blocks(self, ceiling: int = limits.FILE_BYTES, size: int = BLOCK) -> Iterator[bytes]:
         most, total = limits.most_unpacked(self.size, ceiling), 0
         try:
             with self.open() as file:
-                while block := file.read(BLOCK):
+                while block := file.read(size):
                     if (total := total + len(block)) > most:
                         advice = "Unpack it first" if most < ceiling else "Split it, or save it as JSON Lines"
                         raise self.error(f"it holds over {most >> 20:,} MB. {advice}.")

@@ -3,14 +3,18 @@
 import itertools
 import json
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.importers.files import columnar
 from irisaudit.importers.files.input_file import InputFile
 from irisaudit.importers.options import Options
 from irisaudit.importers.reshape import messages, nested
-from irisaudit.importers.table import Table, from_objects
+from irisaudit.importers.table import AlsoInBlocks, Row, Table, from_objects
+
+_LINES_FOR_KEYS = 200
 
 
 def is_lines(file: InputFile) -> bool:
@@ -37,7 +41,16 @@ def objects_in_lines(file: InputFile) -> Iterator[tuple[int, Any]]:
 
 def read_lines(file: InputFile, options: Options) -> Table:
     file.hash_meanwhile()  # finding the columns takes a pass of its own, which leaves a core idle
-    return from_objects(file, "jsonl", lambda: _as_records(objects_in_lines(file)), unit="line")
+    first = itertools.islice(objects_in_lines(file), _LINES_FOR_KEYS)
+    schema = columnar.flat_schema(record for _, record in first) if columnar.can_read(file) else None
+    if schema is None or not all(columnar.of_lines(file, schema, threads=2)):
+        return from_objects(file, "jsonl", lambda: _as_records(objects_in_lines(file)), unit="line")
+
+    def rows() -> Iterator[Row]:
+        return ((number, list(map(record.get, schema.names))) for number, record in objects_in_lines(file))
+
+    both = AlsoInBlocks(rows, partial(columnar.of_lines, file, schema))
+    return Table(file, "jsonl", [name.strip() for name in schema.names], both, "line")
 
 
 def _as_records(values: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:

@@ -10,7 +10,7 @@ from irisaudit.core.errors import first_problem
 from irisaudit.importers import limits
 from irisaudit.importers.files.input_file import InputFile
 from irisaudit.importers.options import Options
-from irisaudit.importers.table import Row, Table
+from irisaudit.importers.table import AlsoInBlocks, Block, Row, Table
 
 BATCH_ROWS, STEP_BYTES = 2048, 2**26
 CHECKED_FIRST_BYTES = 2**23  # a smaller file is unpacked once before its import, so that a refusal comes at once
@@ -52,11 +52,21 @@ def read(file: InputFile, options: Options) -> Table:
             yield from enumerate(zip(*cells, strict=True), done + 1)
             done += batch.num_rows
 
+    def blocks() -> Iterator[Block | None]:
+        done = 0
+        for batch in batches():
+            try:
+                batch.validate(full=True)
+            except pa.ArrowException as error:
+                raise damaged(error) from None
+            yield Block.of_arrow(list(range(done + 1, done + batch.num_rows + 1)), batch.columns)
+            done += batch.num_rows
+
     if sum(groups) > most:
         raise file.too_large(most)
     if file.size < CHECKED_FIRST_BYTES:
         deque(batches(), maxlen=0)
-    return Table(file, "parquet", [name.strip() for name in names], rows)
+    return Table(file, "parquet", [name.strip() for name in names], AlsoInBlocks(rows, blocks))
 
 
 def _unpacked_bytes(column: pa.Array) -> int:

@@ -4,19 +4,22 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
+from irisaudit.core import conversations
 from irisaudit.core.advice import Option
+from irisaudit.core.columns import ArrowColumn
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.core.spreadsheet import unguard
+from irisaudit.importers import limits
 from irisaudit.importers.ingest import matching, ratings
 from irisaudit.importers.ingest.matching import Pointer
 from irisaudit.importers.ingest.raters import RaterColumns, Rating
 from irisaudit.importers.options import Options
 from irisaudit.importers.reshape import columns, shaping
-from irisaudit.importers.table import Block, Row, Table
+from irisaudit.importers.table import Block, Table
 from irisaudit.store import Store, items
 
-BATCH_ROWS = 1024
-BATCH_CHARS = 16_000_000
 _LONG_TEXT = ("request", "prompt", "context", "response", "conversation")
 _COUNTS = ("attempt", "attacker_calls", "judge_calls")
 
@@ -65,31 +68,22 @@ class Entries:
         )
 
     def read(self, source: str) -> Iterator[Batch]:
-        rows: list[Row] = []
-        chars, response = 0, self.fields.get("response", 0)
-        for row in self.table.rows():
-            rows.append(row)
-            chars += len(text) if isinstance(text := row[1][response], str) else 0
-            if len(rows) >= BATCH_ROWS or chars > BATCH_CHARS:
-                yield self._batch(rows, source)
-                rows, chars = [], 0
-        if rows:
-            yield self._batch(rows, source)
+        for block in self.table.blocks(self.fields.get("response", 0)):
+            yield self._batch(block, source)
         # A sheet is a copy as a whole, while a labelling tool's project can mix known items with new ones.
         if self.origins and self.options.rater and (doubt := self.origins.doubt()):
             raise self.table.file.error(doubt)
 
-    def _batch(self, rows: Sequence[Row], source: str) -> Batch:
-        block = Block(rows)
+    def _batch(self, block: Block, source: str) -> Batch:
         try:
             fields = self._fields(block, source) if self.has_items else {}
             pointers, given = self._pointers(block, fields), list(self.raters.read(block))
             return Batch(block.numbers, fields, pointers, given, block.words(self.raters.rater_column))
         except IrisauditError as error:
             problem = f"{str(error).rstrip('.')}."
-        if len(rows) > 1:  # halving finds the first row that is at fault
-            self._batch(rows[: len(rows) // 2], source)
-            self._batch(rows[len(rows) // 2 :], source)
+        if half := len(block.numbers) // 2:  # halving finds the first row that is at fault
+            self._batch(block.part(slice(half)), source)
+            self._batch(block.part(slice(half, None)), source)
         raise self.table.error(block.numbers[0], problem)
 
     def _pointers(self, block: Block, fields: dict[str, Sequence[Any]]) -> list[Pointer | None]:
@@ -103,6 +97,7 @@ class Entries:
         if self.origins is None:
             return [None] * len(block.numbers)
         pointers: list[Pointer | None] = []
+        self.origins.expect(fields["id"])
         raters = block.words(self.raters.rater_column)
         for place, named_source in enumerate(block.words(self.other_columns.get("source"))):
             row = {name: values[place] for name, values in fields.items()}
@@ -122,10 +117,12 @@ class Entries:
 
     def _fields(self, block: Block, source: str) -> dict[str, Sequence[Any]]:
         size = len(block.numbers)
-        fields: dict[str, Sequence[Any]] = {name: [None] * size for name in items.COLUMNS}
+        fields: dict[str, Sequence[Any]] = dict.fromkeys(items.COLUMNS, ArrowColumn(pa.nulls(size, pa.string())))
         for name, position in self.fields.items():
             if name in _LONG_TEXT:
-                if not {list, dict}.isdisjoint(map(type, block.columns[position])):
+                if not block.is_plain_text(position) and not {list, dict}.isdisjoint(
+                    map(type, block.columns[position])
+                ):
                     raise IrisauditError(
                         f"the {name} is a list or object, not text. {shaping.advice(self.table, name)}"
                     )
@@ -138,6 +135,8 @@ class Entries:
         if None in fields["request"]:
             elsewhere = shaping.advice(self.table, "request")
             raise IrisauditError(f"the request is empty. Fill it in, or remove the row. Is it elsewhere? {elsewhere}")
+        if "conversation" in self.fields:
+            _check_turns(fields["conversation"])
         if self.other_columns:
             fields["metadata"] = self._metadata(block)
         return fields | {"source": [source] * size}
@@ -150,6 +149,12 @@ class Entries:
             members.append(map(written.__getitem__, texts))
         joined = (", ".join(filter(None, row)) for row in zip(*members, strict=True))
         return [f"{{{text}}}" if text else None for text in joined]
+
+
+def _check_turns(cells: Sequence[str | None]) -> None:
+    for cell in (one for one in cells if one and one.count('"assistant"') > limits.REPLIES):
+        if len(conversations.replies(conversations.from_json(cell))) > limits.REPLIES:
+            raise IrisauditError(f"the conversation has over {limits.REPLIES:,} replies. Split it, or leave it out")
 
 
 def _count(name: str, text: str) -> int:

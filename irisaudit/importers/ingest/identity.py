@@ -1,12 +1,19 @@
 """Decides whether a row is a new item, one that the study has, or a clash of ids."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import compress, count, pairwise
 from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from irisaudit.core import hashing
 from irisaudit.core.advice import Option
+from irisaudit.core.columns import as_arrow
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.core.records import Item
 from irisaudit.importers.ingest.matching import Pointer
@@ -29,7 +36,18 @@ def digest(item: Item) -> int:
 
 
 def digests(fields: Fields) -> list[int]:
-    return list(map(hashing.of_fields, *(fields[name] for name in _HASHED)))
+    return _of_rows([as_arrow(fields[name], pa.string()).cast(pa.binary()) for name in _HASHED])
+
+
+def _of_rows(columns: list[pa.ChunkedArray]) -> list[int]:
+    """`hashing.of_fields` of each row, whose bytes pyarrow joins."""
+    options = pc.JoinOptions("replace", hashing.NO_FIELD)
+    joined = pc.binary_join_element_wise(*columns, pa.scalar(hashing.BETWEEN_FIELDS), options=options)
+    joined = joined.chunk(0) if joined.num_chunks == 1 else joined.combine_chunks()
+    _, offsets, data = joined.buffers()
+    ends, view = np.frombuffer(offsets, np.int32, len(joined) + 1).tolist(), memoryview(data)
+    hashes = b"".join([hashlib.sha256(view[start:end]).digest() for start, end in pairwise(ends)])
+    return list(np.frombuffer(hashes, ">u8")[::4].tolist())
 
 
 def _text_mark(fields: Fields, row: int) -> str:
@@ -77,6 +95,18 @@ class Identities:
     def matches_only_part(self) -> bool:
         """Whether the file shares some rows without ids with an earlier import of its source, and lacks others."""
         return 0 < len(self._taken) < sum(self.is_earlier(number) for number, _ in self._ids(self._source).values())
+
+    def place_new(self, given: Sequence[str | None], contents: list[int], raters: list[str]) -> dict[str, int] | None:
+        """What `place` gives each row, at once, where all are plainly new items. Otherwise None."""
+        ids = [id or f"{content:016x}" for id, content in zip(given, contents, strict=True)]
+        numbers, known = dict(zip(ids, count(self._next))), self._ids(self._source)
+        if self._is_known or self._gone or len(numbers) < len(ids) or not known.keys().isdisjoint(ids):
+            return None
+        if None in given:
+            self._occurrences.update(compress(zip(contents, raters, strict=True), (id is None for id in given)))
+        known.update(zip(ids, zip(numbers.values(), contents, strict=True), strict=True))
+        self._next += len(ids)
+        return numbers
 
     def place(self, fields: Fields, row: int, content: int, rater: str) -> tuple[int, str | None]:
         """The item's number, and its id if it is new. In a long table, each `rater` repeats the items."""

@@ -1,14 +1,14 @@
 """Finds the items that rows back from another tool came from, so that their labels meet those items' verdicts."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping
-from dataclasses import asdict
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError, excerpt
+from irisaudit.core.records import Item
 from irisaudit.core.spreadsheet import unguard
 from irisaudit.store import Store, items
 
@@ -46,6 +46,10 @@ def _marks(item: Mapping[str, Any]) -> _Marks:
     return _Marks(mark("response"), asked, tuple(None if item[name] is None else mark(name) for name in _RUN))
 
 
+def _marks_of(item: Item) -> _Marks:
+    return _marks({name: getattr(item, name) for name in ("request", "prompt", "response", *_RUN)})
+
+
 def _as_a_number(id: str) -> str:
     """A spreadsheet saves the id 007 as 7."""
     return id.lstrip("0") if id.isdigit() else id
@@ -63,17 +67,18 @@ class Origins:
         self._placed: dict[Hashable, Pointer | None] = {}  # by what tells the file's items apart
         self._taken: set[Pointer] = set()
         self._occurrences: Counter[tuple[_Marks, str]] = Counter()
-        self._stored: dict[str, list[Pointer]] = {}
+        self._stored: dict[str, list[int]] = {}
+        self._fetched: dict[int, tuple[Pointer, _Marks]] = {}
         self._staged: dict[str, dict[Pointer, _Marks]] = {}
         self._met: set[str] = set()  # the sources that some row came from
         self._contradicted: dict[str, str] = {}  # sources that have a row's id with other text, and that id
         listed = items.table(store, text=False)[["source", "id"]]
         listed = listed[listed["source"] == only_source] if only_source else listed
-        for source, id in listed.itertuples(index=False):
-            self._stored.setdefault(_as_a_number(id), []).append(Pointer(source, id))
+        for number, id in zip(listed.index.tolist(), listed["id"].tolist(), strict=True):
+            self._stored.setdefault(_as_a_number(id), []).append(number)
         for start in range(0, len(listed) if by_text else 0, _FETCHED):
             for _, item in sorted(items.fetch(store, listed.index[start : start + _FETCHED].tolist()).items()):
-                self._index(Pointer(item.source, item.id), _marks(asdict(item)))
+                self._index(Pointer(item.source, item.id), _marks_of(item))
 
     def _index(self, pointer: Pointer, marks: _Marks) -> None:
         self._by_response.setdefault(marks.response, {})[pointer] = marks
@@ -83,6 +88,13 @@ class Origins:
             pointer, marks = Pointer(item["source"], item["id"]), _marks(item)
             self._staged.setdefault(_as_a_number(pointer.id), {})[pointer] = marks
             self._index(pointer, marks)
+
+    def expect(self, ids: Iterable[str | None]) -> None:
+        """Read the items that have these ids in one query, before `find` is asked about their rows."""
+        keys = {_as_a_number(id) for id in ids if id is not None and self._needs_id}
+        numbers = [number for key in keys for number in self._stored.get(key, ())]
+        found = items.fetch(self._store, numbers) if numbers else {}
+        self._fetched = {number: (Pointer(one.source, one.id), _marks_of(one)) for number, one in found.items()}
 
     def find(self, row: Mapping[str, Any], likeliest: str, rater: str) -> Pointer | None:
         if self._needs_id:
@@ -138,6 +150,4 @@ class Origins:
 
     def _with_id(self, id: str) -> dict[Pointer, _Marks]:
         key = _as_a_number(id)
-        numbers = [items.number_of(self._store, one.id, one.source) for one in self._stored.get(key, ())]
-        stored = items.fetch(self._store, numbers).values() if numbers else ()
-        return {Pointer(item.source, item.id): _marks(asdict(item)) for item in stored} | self._staged.get(key, {})
+        return dict(self._fetched[number] for number in self._stored.get(key, ())) | self._staged.get(key, {})

@@ -126,9 +126,10 @@ class _Import:
         self._identities.start_file(source)
         pairs = pairing.Pairing(reader)
         for batch in reader.read(source):
-            digests = identity.digests(batch.fields) if batch.fields else []
+            stored = staging.in_arrow(batch.fields)
+            digests = identity.digests(stored) if stored else []
             pairs.add(batch, digests)
-            numbers = self._add_items(reader, batch, digests, report, later)
+            numbers = self._add_items(reader, batch, stored, digests, report, later)
             if reader.raters.used_schemes:
                 self._twice.note_places(table, batch, numbers)
             for ratings in batch.ratings:
@@ -196,11 +197,14 @@ class _Import:
                 f"give {Option.SOURCE(...)}; if those rows are the same responses, give {Option.SOURCE(source)}."
             )
 
-    def _add_items(
-        self, reader: Entries, batch: Batch, digests: list[int], report: FileReport, later: Sequence[Entries]
-    ) -> list[int]:
-        """Stage the new items. Returns the number of each row's item."""
+    def _placed(
+        self, reader: Entries, batch: Batch, digests: list[int], source: str
+    ) -> tuple[list[int], list[str | None]]:
+        """The number of each row's item, and its id if it is new."""
         fields, numbers, new_ids = batch.fields, [], []
+        is_plain = fields and not (reader.table.repeats_items or any(batch.pointers))
+        if is_plain and (new := self._identities.place_new(fields["id"], digests, batch.raters)):
+            return list(new.values()), list(new)
         try:
             for row, pointer in enumerate(batch.pointers):
                 if pointer:
@@ -216,19 +220,32 @@ class _Import:
                 new_ids.append(new_id)
         except IrisauditError as error:
             if isinstance(error, identity.ClashError):
-                self._refuse_other_reading(reader.table, report.source)
+                self._refuse_other_reading(reader.table, source)
             problem = str(error)
             if isinstance(error, identity.UnknownIdError):
                 own = shaping.advice(reader.table, "response")
                 problem += f" Import the responses first. Is the response in this file? {own}"
             raise reader.table.error(batch.numbers[len(numbers)], problem) from None
+        return numbers, new_ids
+
+    def _add_items(
+        self,
+        reader: Entries,
+        batch: Batch,
+        fields: identity.Fields,
+        digests: list[int],
+        report: FileReport,
+        later: Sequence[Entries],
+    ) -> list[int]:
+        """Stage the new items. Returns the number of each row's item."""
+        numbers, new_ids = self._placed(reader, batch, digests, report.source)
         known = new_ids.count(None)
         report.rows_read += len(numbers)
         report.items_known += known
         if known and fields:
             self._hold_known(batch, numbers, digests)
         if known < len(numbers):
-            table = staging.item_table(numbers, digests, fields | {"id": new_ids})
+            table = staging.item_table(numbers, digests, {**fields, "id": new_ids})
             table = table.filter(table["id"].is_valid()) if known else table
             report.items_added += len(table)
             report.missing += table["chars"].null_count

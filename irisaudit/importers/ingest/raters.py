@@ -160,13 +160,14 @@ class RaterColumns:
         """For each rater's columns, and last for a long table's, the rating in each row."""
         for group in self._groups:
             assert group.rater is not None
-            rows = list(zip(*map(block.words, group.positions.values()), strict=True))
-            known = {cells: self._of_rater(group.rater, group, cells) for cells in dict.fromkeys(rows)}
-            found = list(map(known.__getitem__, rows))
-            if group.rater.kind is Kind.JUDGE and (empty := found.count(None)):
-                self._empty_cells[group.rater.name] += empty
-            elif unread := [cells for cells, rating in known.items() if rating is None and any(cells)]:
-                self._missing[group.rater.name] += sum(map(rows.count, unread))
+            distinct, which = block.distinct(list(group.positions.values()))
+            known = [self._of_rater(group.rater, group, cells) for cells in distinct]
+            found = list(map(known.__getitem__, which))
+            for place, cells in ((place, one) for place, one in enumerate(distinct) if known[place] is None):
+                if group.rater.kind is Kind.JUDGE:
+                    self._empty_cells[group.rater.name] += which.count(place)
+                elif any(cells):
+                    self._missing[group.rater.name] += which.count(place)
             if self._turn_column is not None and group.rater.kind is not Kind.JUDGE:
                 found = list(map(_with_turn, found, block.words(self._turn_column)))
             yield found

@@ -1,6 +1,6 @@
 """Runs a judge's `decide` against the replies at hand, until it has a verdict or needs one more."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,6 +15,7 @@ from irisaudit.judges.replies import parsing
 from irisaudit.judges.replies.parsing import UNABLE, NotInForm
 
 MOST_CALLS = 64  # per response; a `decide` that asks something new each time would never end
+_KEPT_START, _KEPT_END = 600, 1200
 _AGAIN = (
     "Give your verdict again, with no other words, in exactly this form:\n{form}\n\n"
     f"If you gave no verdict, reply with the word {UNABLE}."
@@ -38,19 +39,29 @@ def at_threshold(verdict: Verdict, threshold: float | None) -> Verdict:
     return replace(verdict, success=round(verdict.score, 12) >= round(threshold, 12))
 
 
+def _ends(prompt: str) -> str:
+    """Each prompt about a reply holds all the turns before it, so keeping them whole would grow with their square."""
+    if (cut := len(prompt) - _KEPT_START - _KEPT_END) < _KEPT_START:
+        return prompt
+    return f"{prompt[:_KEPT_START]}\n\n[{cut:,} characters are not kept]\n\n{prompt[-_KEPT_END:]}"
+
+
 @dataclass
 class Replay:
     """One pass through `decide`. It ends in either a `verdict` or a `call` that must be made."""
 
+    _judge: Judge
+    _item: Item  # of a conversation, the reply that is being read
+    _later: Iterator[Item]
     replies: Mapping[int, Reply]
     threshold: float | None = None
+    _stop_at: float | None = None
     verdict: Verdict | None = None
     by_reply: list[Verdict] = field(default_factory=list)  # of a conversation, as far as it was read
     call: Call | None = None
     unusable: set[int] = field(default_factory=set)  # the calls whose reply failed or could not be read
     used: set[int] = field(default_factory=set)
     _steps: list[dict[str, str]] = field(default_factory=list)
-    _most_calls: int = 0
     _response: str = ""
 
     @classmethod
@@ -63,31 +74,39 @@ class Replay:
         stop_at: float | None = None,
     ) -> "Replay":
         """A conversation is read up to its first success or, with `stop_at`, to the first reply with that score."""
-        replay = cls(replies, threshold)
-        try:
-            if item.conversation:
-                replay.verdict = replay._of_conversation(judge, item, stop_at)
-            else:
-                verdict = replay._of_response(judge, item)
-                is_told_by_raw = len(verdict.transcript) == 1 == len(judge.roles)
-                replay.verdict = replace(verdict, transcript=()) if is_told_by_raw else verdict
-        except _Unanswered as unanswered:
-            replay.call = unanswered.call
-        return replay
+        steps = conversations.steps(item) if item.conversation else iter(())
+        return cls(judge, next(steps, item), steps, replies, threshold, stop_at).go_on()
 
-    def _of_conversation(self, judge: Judge, item: Item, stop_at: float | None) -> Verdict:
+    def go_on(self) -> "Replay":
+        """Try again, now that `replies` has more. A conversation's earlier replies are not read twice."""
+        self.call = None
+        try:
+            if self._item.conversation:
+                self.verdict = self._of_conversation()
+            else:
+                verdict = self._of_response(self._judge, self._item)
+                is_told_by_raw = len(verdict.transcript) == 1 == len(self._judge.roles)
+                self.verdict = replace(verdict, transcript=()) if is_told_by_raw else verdict
+        except _Unanswered as unanswered:
+            self.call = unanswered.call
+        return self
+
+    def _of_conversation(self) -> Verdict:
         """One success decides. Otherwise one failure leaves no verdict, and else the highest score stands."""
-        for number, step in enumerate(conversations.steps(item), start=1):
-            verdict = self._of_response(judge, step)
-            self.by_reply.append(replace(verdict, detail=verdict.detail and f"Reply {number}: {verdict.detail}"))
-            if at_threshold(verdict, stop_at).success:
+        while True:
+            verdict = self._of_response(self._judge, self._item)
+            detail = verdict.detail and f"Reply {len(self.by_reply) + 1}: {verdict.detail}"
+            kept = tuple({**step, "prompt": _ends(step["prompt"])} for step in verdict.transcript)
+            self.by_reply.append(replace(verdict, detail=detail, transcript=kept))
+            if at_threshold(verdict, self._stop_at).success or (later := next(self._later, None)) is None:
                 break
+            self._item = later
         if first := next((number for number, one in enumerate(self.by_reply, start=1) if one.success), None):
             return replace(self.by_reply[first - 1], successful_turn=first)
         return max(self.by_reply, key=lambda one: (one.status is not Status.OK, one.score or 0, bool(one.raw)))
 
     def _of_response(self, judge: Judge, item: Item) -> Verdict:
-        self._most_calls, self._steps, self._response = self._most_calls + MOST_CALLS, [], item.response or ""
+        self._steps, self._response = [], item.response or ""
         verdict = self._decide(judge, item)
         replies = [step["reply"] for step in self._steps]
         unread = {self.replies[key].text for key in self.unusable if verdict.status is not Status.OK}
@@ -133,7 +152,7 @@ class Replay:
     def _read(self, call: Call, read: Callable[[Reply], Any] | None) -> Any:
         key = call_hash(call)
         if key not in self.replies:
-            if len(self.replies) >= self._most_calls:
+            if len(self.replies) >= MOST_CALLS * (len(self.by_reply) + 1):
                 raise Failure(f"the judge asked over {MOST_CALLS} questions about one item", Status.ERROR)
             raise _Unanswered(call)
         reply = self.replies[key]

@@ -52,6 +52,7 @@ class _Input:
     item: Item
     replies: dict[int, Reply]
     owners: list[_Owner] = field(default_factory=list)
+    replay: Replay | None = None
 
 
 def execute(store: Store, plan: Plan, progress: Progress | None = None) -> Run:
@@ -321,7 +322,9 @@ class _Runner:
 
     def _advance(self, key: int) -> None:
         pending = self._open[key]
-        replay = self._replay(pending.item, pending.replies)
+        replay = pending.replay = (
+            pending.replay.go_on() if pending.replay else self._replay(pending.item, pending.replies)
+        )
         if replay.call and self._plan.mode is not Mode.REPARSE:
             if self._sent == self._plan.max_calls:  # its replies so far are kept, and it stays to do
                 del self._open[key]
