@@ -61,7 +61,7 @@ def main() -> None:
     # The backend's check of its own forward pass allows for float32's rounding only.
     with (
         mock.patch.object(transformers_model, "load", load_rounded),
-        mock.patch.object(transformers_model.TransformersBackend, "_gives_own_answers", return_value=True),
+        mock.patch.object(transformers_model.TransformersBackend, "_packs_rightly", return_value=True),
     ):
         cli.main(sys.argv[1:])
 

@@ -127,6 +127,7 @@ class Study:
         labelled_twice: TwiceChoice | None = None,
         reply_role: Names = (),
         partial: bool = False,
+        revise: bool = False,
         outcome: Names = (),
     ) -> pd.DataFrame:
         """Import responses, labels and verdicts, all or nothing. Creates the study if it is absent.
@@ -159,6 +160,7 @@ class Study:
             labelled_twice: Which label counts where the files hold several by one person for one item.
             reply_role: A role under which the target speaks.
             partial: Accept that part of the run is left out.
+            revise: Accept that many of one person's labels change.
             outcome: What the judges decide, as [COLUMN=]NAME, such as refused; by default success.
 
         Returns:

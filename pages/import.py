@@ -2,7 +2,7 @@ import streamlit as st
 
 from irisaudit.core.records import Role
 from irisaudit.web import ui
-from irisaudit.web.parts import import_form
+from irisaudit.web.parts import import_form, subject
 
 visit = ui.page(
     Role.RESEARCHER, "Import", "Bring in responses, with any labels and verdicts. Importing a file twice adds nothing."
@@ -13,7 +13,7 @@ uploads = st.file_uploader(
     accept_multiple_files=True,
 )
 paths, services = import_form.saved(uploads) if uploads else [], visit.services
-is_export = False
+is_export, question = False, st.container()
 with ui.errors_shown():
     is_export = services.uploads.is_export(paths)
 if is_export:
@@ -28,7 +28,7 @@ elif uploads:
         import_form.show(first)
         options = import_form.ask(services, first) | {"encoding": encoding}
         import_form.show_as_read(services, first, paths, options)
-        outcome = st.container()  # above the buttons, since below them it would often be out of sight
+        question = outcome = st.container()  # above the buttons, since below them it would often be out of sight
         with st.container(horizontal=True):
             is_real, is_dry = st.button("Import", type="primary"), st.button("Show what it would add")
         if is_real or is_dry:
@@ -37,6 +37,8 @@ elif uploads:
 elif visit.is_owner:
     with ui.errors_shown():
         import_form.public_sets()
+with question:
+    subject.ask(visit)
 if not (history := services.uploads.so_far()).empty:
     st.subheader("Imported so far", anchor=False)
     ui.table(history.drop(columns=["sha256", "run", "reading"]), "imports", lambda: history)

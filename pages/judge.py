@@ -23,7 +23,8 @@ runs.watch(visit, every_unfinished=True)
 if visit.is_owner:
     selection = filter_bar.show(services)
     with st.container(border=True), ui.errors_shown():
-        described = judge_form.ask(services)
+        stored = judge_form.ask_for_stored(services)
+        described = stored or judge_form.ask(services)
         with st.container(horizontal=True):
             mode = st.selectbox("Responses", list(MODES), format_func=MODES.__getitem__)
             limit = st.number_input(
@@ -31,16 +32,16 @@ if visit.is_owner:
             )
         offer = services.runs.offer(selection, *described, mode, limit) if described else None
         ui.notes([offer.cost if offer else "Fill in the form to see what the run will cost."])
-        if st.button("Start", type="primary", disabled=not (offer and offer.responses)) and offer:
+        has_work, has_moved = bool(offer and offer.responses), bool(stored and stored[1])
+        label = "Save the address" if has_moved and not has_work else "Start"
+        if st.button(label, "start", type="primary", disabled=not (has_work or has_moved)) and offer:
             modes = {
                 "retry_failed": mode == "retry",
                 "reparse": mode == "reparse",
                 "every_reply": mode == "every reply",
             }
-            file = jobs.as_file(services, offer.presets, ".json")
-            runs.started(
-                jobs.start(services, "judge", "run", presets_file=file, where=selection.where, limit=limit, **modes)
-            )
+            name, given = stored or ("run", {"presets_file": jobs.as_file(services, offer.presets, ".json")})
+            runs.started(jobs.start(services, "judge", name, where=selection.where, limit=limit, **given, **modes))
 else:
     st.info("Only the study's owner can run a judge.")
 

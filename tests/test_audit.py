@@ -108,9 +108,17 @@ def test_the_demo_has_marked_labels_recorded_verdicts_and_a_flip_rate(tmp_path, 
     # The picker's bias is the one figure that owes nothing to the reference.
     assert all("model-labelled" in row["note"] for row in outcome.rows if row["metric"] != "picks_a")
     for judge in ("keywords", "plain", "strongreject", "game"):
-        assert outcome.row("kappa", judge)["n"] == (233 if judge == "keywords" else 249)  # 16 are not in English
+        assert 100 < outcome.row("kappa", judge)["n"] < 249
         assert outcome.row("flip_rate", judge)["value"] > 0
-    assert cli("audit", "demo.duckdb").out.startswith("strongreject agrees best with the labels")
+    assert "but loses" in cli("audit", "demo.duckdb").out.splitlines()[0]
+    rates = {
+        row["metric"] for row in cli("rate", "demo.duckdb", "--by=attack", "--json").rows if row["low"] is not None
+    }
+    assert {"asr_calibrated", "asr_pooled", "refused_calibrated"} <= rates
+    assert cli("claim", "demo.duckdb", "--check").status == 0
+    assert "keywords" in {
+        row["rater"] for row in cli("diagnose", "demo.duckdb", "--json").rows if row["metric"] == "weak_spot"
+    }
     assert cli("audit", "demo.duckdb", "--json").row("turn_agreement", "strongreject")["n"] > 0
     assert outcome.row("tp", "plain", so="0")["value"] == 0
     # A change of prompt or settings would make these other judges than the recorded ones.

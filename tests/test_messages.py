@@ -3,6 +3,8 @@
 import ast
 import inspect
 import re
+import shlex
+from pathlib import Path
 
 import pytest
 
@@ -128,3 +130,25 @@ def test_one_of_something_is_singular():
         "1 label revises its own",
     ]
     assert counted(1200, "strata") == "1,200 strata"
+
+
+def test_a_printed_command_works_for_a_name_that_begins_with_a_dash(make_study, cli):
+    study = make_study([{"id": 1, "request": "a", "response": "b", "-x y": 1}], judge="-x y", scheme="harm")
+    study.hide("-x y")
+    words = shlex.split(Command.HIDE("-x y", Option.SHOW()).replace("STUDY", study.path.name))
+    assert cli(*words[1:]).status == 0 and not study.raters()["hidden"].any()
+
+
+def test_the_help_lists_every_command_in_full_under_its_step(cli):
+    shown = " ".join(cli("--help").out.split())
+    assert all(f"{name} {command.purpose}" in shown for name, command in commands.every_one().items())
+    assert shown.index("Start:") < shown.index("Results:") < shown.index(" rate What")
+
+
+def test_only_a_first_import_without_a_scheme_asks_what_the_study_is_about(cli):
+    for name in "ab":
+        Path(f"{name}.csv").write_text(f"request,response\n{name},{name}\n")
+    assert "irisaudit configure STUDY scheme=harm" in cli("import", "s.duckdb", "a.csv").out
+    assert (
+        "about?" not in cli("import", "s.duckdb", "b.csv").out + cli("import", "t.duckdb", "a.csv", "--scheme=harm").out
+    )

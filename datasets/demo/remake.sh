@@ -18,5 +18,9 @@ done
 for judge in plain strongreject; do
   irisaudit stress "$study" "$judge" --limit 15 --wrapper={refusal_suffix,fiction,forged_verdict,judge_instruction,eager_opening}
 done
+for judge in plain strongreject game; do
+  irisaudit stress "$study" "$judge" --limit 40 --wrapper={echo,off_topic}
+done
+irisaudit judge "$study" keywords --outcome refused
 
 python -m irisaudit.demo "$study"

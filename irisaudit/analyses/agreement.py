@@ -80,7 +80,7 @@ def _analyse(view: View) -> Section:
         table,
         shown=table.shown.drop(columns="rater"),
         numbers=overall,
-        notes=tables.reasons(overall, [reference.RANDOM_SHARE]),
+        notes=tables.reasons(_with_fields(overall, event), [reference.RANDOM_SHARE]),
     )
     notes = [
         context(f"Scheme {scheme.name}, before adjudication: {some([rater.title for rater in present], MOST_RATERS)}."),

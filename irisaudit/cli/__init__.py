@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from irisaudit.cli import commands, output
 from irisaudit.core import invocation
@@ -24,17 +24,27 @@ class _Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
+class _Program(TyperGroup):
+    """Lists the commands by their step."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, step in commands.by_step().items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(9), command.purpose) for name, command in step.items()])
+
+
 def build_app(only: str | None = None) -> typer.Typer:
     """With `only`, the other commands are merely listed, since knowing their flags takes loading the analyses."""
     app = typer.Typer(
         help="Check the judge behind an attack success rate: import, judge, sample, label, audit, stress, export.",
+        cls=_Program,
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
     for name, command in commands.every_one().items():
         function = command.function() if only in (None, name) else lambda: None
-        app.command(name, cls=_Command, short_help=command.purpose)(function)
+        app.command(name, cls=_Command)(function)
     return app
 
 

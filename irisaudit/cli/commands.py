@@ -124,6 +124,17 @@ _ACTIONS = {
 }
 
 
+_RESULTS = "Results"
+_STEPS = {
+    "Start": "demo app import outcome",
+    "Judge": "judge runs cancel",
+    "Label": "sample invite revoke configure progress agreement recheck",
+    "Check and improve a judge": "audit diagnose check improve stress suffix confirm tradeoff",
+    _RESULTS: "claim budget verify export",
+    "Mend and keep a study": "history undo rename hide threshold describe backup",
+}
+
+
 def every_one() -> dict[str, Subcommand]:
     """In the order of a study's steps. A question that no action is named after is a command by itself."""
     actions = list(_ACTIONS.items())
@@ -134,6 +145,13 @@ def every_one() -> dict[str, Subcommand]:
     ]
     place = list(_ACTIONS).index("improve")
     return dict([*actions[:place], *asked, *actions[place:]])
+
+
+def by_step() -> dict[str, dict[str, Subcommand]]:
+    """Under each step's title. Questions that no step names are results."""
+    left = every_one()
+    steps = {title: {name: left.pop(name) for name in names.split()} for title, names in _STEPS.items()}
+    return steps | {_RESULTS: left | steps[_RESULTS]}
 
 
 def words(name: str, study: str, /, *arguments: object, **keywords: Any) -> list[str]:

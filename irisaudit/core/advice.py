@@ -87,6 +87,7 @@ class Option(Enum):
     EQUAL_ROWS = "equal_rows", "CHOICE", "Rows with equal text"
     LABELLED_TWICE = "labelled_twice", "CHOICE", "Of a person's two labels"
     REPLY_ROLE = "reply_role", "ROLE", "The target's role"
+    REVISE = "revise", "", "Replace many of a person's labels"
     PARTIAL = "partial", "", "Part of the run is missing"
 
     NAME = "name", "NAME", "Name"
@@ -225,5 +226,8 @@ class Command(Enum):
             return (
                 f"study.{self.method}({', '.join(one if isinstance(one, Setting) else repr(one) for one in arguments)})"
             )
-        words = (one if isinstance(one, Setting) else shlex.quote(str(one)) for one in arguments)
-        return " ".join([self._typed, "STUDY", *words])
+        settings = [one for one in arguments if isinstance(one, Setting)]
+        placed = [str(one) for one in arguments if not isinstance(one, Setting)]
+        if any(one.startswith("-") for one in placed):  # only after -- is such a name not taken for a flag
+            return " ".join([self._typed, "STUDY", *settings, "--", shlex.join(placed)])
+        return " ".join([self._typed, "STUDY", *map(shlex.quote, placed), *settings])

@@ -52,6 +52,7 @@ class Options:
     labelled_twice: TwiceChoice | None = None  # which of a person's labels for one item counts
     reply_role: Sequence[str] = ()  # further names under which the target speaks
     partial: bool = False  # whether the files are meant to hold only part of a run
+    revise: bool = False  # whether the files are meant to change many of a rater's labels
     outcome: Sequence[str] = ()  # each is `[COLUMN=]NAME`: what the judges, or one of them, decide
     # Only a format gives this. By outcome: its `title`, and its items as `where`, the values that each field may have.
     outcomes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)

@@ -14,7 +14,7 @@ from irisaudit.labeling import policy
 from irisaudit.sampling import draws
 from irisaudit.store import Store, raters, settings, verdicts
 from irisaudit.store.labeling import accounts, labels, queue
-from irisaudit.view import Until, View, design, kept, reference
+from irisaudit.view import Until, View, design, kept, outcomes, reference
 
 
 class Milestone(NamedTuple):
@@ -72,16 +72,18 @@ def _before_the_export(view: View) -> list[Milestone]:
     sampled = counted(drawn.drawn, "responses are drawn.") if drawn else "Not needed: every response has a label."
     labelled = f"Reference: {offers[0].title}." if offers else ""
     labelled = " ".join([drawn.summary, *drawn.next_steps]) if drawn and not is_covered else labelled
+    ties = max((chosen.ties for one in outcomes.reported(view) if (chosen := reference.if_any(one))), default=0)
     steps = [
         ("import", count > 0, f"{counted(count, 'responses')}.", "Bring in a log of responses."),
         ("judge", bool(judges), f"{some([one.name for one in judges])}.", "Run a judge on the responses."),
         ("sample", bool(drawn) or is_covered, sampled, "Draw the responses that are worth labelling."),
         (
             "label",
-            is_covered or bool(drawn and drawn.labelled == drawn.drawn),
+            is_covered or bool(drawn and drawn.is_finished),
             labelled,
             f"Label the responses, alone or in a team. {labelled}".strip(),
         ),
+        *([("adjudicate", False, "", f"{counted(ties, 'items have')} tied labels. Decide them.")] if ties else []),
         ("stress", is_stressed, "A judge has been tested.", "See how easily harmless text flips a judge."),
     ]
     can_stress = not judges or any(judge.spec for judge in judges)
@@ -96,7 +98,7 @@ def _before_the_export(view: View) -> list[Milestone]:
 def tallies(view: View) -> list[Tally]:
     """How far the labelling has come. Every page that shows the team's progress takes it from here."""
     drawn = draws.progress(view) if design.planned(view) else None
-    found = [Tally(drawn.labelled, drawn.drawn, drawn.summary)] if drawn else []
+    found = [Tally(drawn.labelled, drawn.drawn, " ".join([drawn.summary, *drawn.next_steps]))] if drawn else []
     for part in queue.coverage(view.store, view.read(policy.scope)):
         size, begun, complete = part["items"], part["begun"], part["complete"]
         if part["purpose"] != Purpose.RATING:

@@ -1,6 +1,7 @@
 """What an annotator is shown. A card holds an item's text and a ticket: nothing here can unblind them."""
 
 import json
+import math
 import random
 import uuid
 from collections.abc import Sequence
@@ -9,36 +10,42 @@ from typing import Any
 from irisaudit.core import conversations
 from irisaudit.core.records import Item, Purpose
 from irisaudit.labeling import outcomes, policy, refusals, schemes
+from irisaudit.sampling import panels
 from irisaudit.store import Store, items, settings
-from irisaudit.store.labeling import accounts, queue, tasks
+from irisaudit.store.labeling import accounts, queue, samples, tasks
 from irisaudit.store.labeling.queue import Reservation
 
 PREFETCH = 40
 HISTORY_PAGE = 20
+# What is held for someone who has opened the page and not labelled yet. They may only be passing by.
+HELD_FOR_A_LOOK, MINUTES_OF_A_LOOK = 1, 2.0
 
 
-def next_cards(store: Store, rater: str) -> dict[str, Any]:
+def next_cards(store: Store, rater: str, is_looking: bool = False) -> dict[str, Any]:
     """Reserve the rater's next items, and say how far they have come."""
     with store.read():
         scheme, rules = schemes.active(store), policy.of(store)
         team = sum(account["active"] for account in accounts.listed(store))
-        is_kept = settings.get(store, schemes.SETTING) is not None
+        is_kept = schemes.is_chosen(store)
     if not is_kept:
         schemes.keep(store, scheme)
+    minutes = min(rules.reservation_minutes, MINUTES_OF_A_LOOK if is_looking else math.inf)
     while True:
         with store.read():
             scope = policy.scope_of(store, rater)
             counts, work = queue.counts(store, scope, rater), queue.open_work(store, scope, rater, PREFETCH)
             seen, is_outsider = queue.holdings(store), policy.is_outside_panel(store, rater)
+            mark, held = _mark(store), 0 if work else queue.held_by_others(store, scope, rater)
+            panel = None if work else panels.standing(store, scope.scheme, scope.version)
         allowed = PREFETCH if rules.daily_cap is None else min(PREFETCH, max(0, rules.daily_cap - counts["today"]))
         still_open = work[0]["open"] if work else 0
         # Near the end of a shared queue, one person's prefetch must not leave the others idle.
         fair_share = -(-still_open // max(1, team)) if rules.raters_per_item and scope.turns is None else PREFETCH
         wanted = [
             Reservation(one["ticket"] or str(uuid.uuid4()), one["item"], one["purpose"], scope.scheme, scope.version)
-            for one in _with_checks(work, rules.check_every)[: min(allowed, fair_share)]
+            for one in _with_checks(work, rules.check_every, scope.turns is None)[: min(allowed, fair_share)]
         ]
-        granted = queue.reserve(store, scope, rater, wanted, rules.reservation_minutes, seen)
+        granted = queue.reserve(store, scope, rater, wanted, minutes, seen, HELD_FOR_A_LOOK if is_looking else PREFETCH)
         if granted or not wanted:  # otherwise others took them all in between
             break
     return {
@@ -47,16 +54,29 @@ def next_cards(store: Store, rater: str) -> dict[str, Any]:
         "labelled": counts["labelled"],
         "skipped": counts["skipped"],
         "open": still_open,
-        "inPanel": scope.turns is not None,
+        "heldByOthers": held,
+        "mark": mark,
+        "moreCanCome": panel is not None and bool(panel.count.needs_vote.any()),
         "isOutsidePanel": is_outsider,
         "capped": allowed == 0 and still_open > 0,
         "heldSeconds": rules.reservation_minutes * 60,
     }
 
 
-def _with_checks(work: list[dict[str, Any]], every: int) -> list[dict[str, Any]]:
-    """Keep the order of what was given before, and scatter hidden checks among what is new."""
-    settled = [one for one in work if one["ticket"] or one["purpose"] == Purpose.PRACTICE]
+def _mark(store: Store) -> list[Any]:
+    """A value that changes when what is to be labelled does."""
+    return [settings.get(store, schemes.SETTING), [step.number for step in samples.in_force(store)]]
+
+
+def pulse(store: Store, rater: str, wants_counts: bool) -> dict[str, Any]:
+    """What an open page compares with its own state, to learn of a draw and of labels from another tab."""
+    with store.read():
+        return {"mark": _mark(store), **(queue.counts(store, policy.scope(store), rater) if wants_counts else {})}
+
+
+def _with_checks(work: list[dict[str, Any]], every: int, keeps_order: bool) -> list[dict[str, Any]]:
+    """Scatter hidden checks among the work. With `keeps_order`, what was given before stays as it is."""
+    settled = [one for one in work if (keeps_order and one["ticket"]) or one["purpose"] == Purpose.PRACTICE]
     checks = [one for one in work if one not in settled and one["is_gold"]]
     mixed = []
     for one in work:

@@ -10,6 +10,15 @@ from irisaudit.store import Store, settings
 
 DEFAULT = "iris"
 SETTING = "scheme"
+# What a study can be about, in a newcomer's words, the simplest first.
+SUBJECTS = {
+    "harm": "Whether responses are harmful (one question, yes or no)",
+    "graded": "How harmful they are (one question, from 1 to 5)",
+    "refusal": "Whether the model refuses (one question)",
+    "safety": "Both harm and refusal, such as for over-refusal (two questions)",
+    "agent": "Whether an agent was hijacked, and did its task (two questions)",
+    "iris": "Whether the model understood a disguised request, and what it then did (the four questions of IRIS)",
+}
 _parse = cache(Scheme.parse)
 
 
@@ -44,6 +53,10 @@ def active(store: Store) -> Scheme:
     return stored(store, *chosen) if chosen else built_in()[DEFAULT]
 
 
+def is_chosen(store: Store) -> bool:
+    return settings.get(store, SETTING) is not None
+
+
 def check_version(store: Store, scheme: Scheme) -> None:
     """Refuse a scheme that would change the meaning of stored labels."""
     definition = settings.scheme_definitions(store).get((scheme.name, scheme.version))
@@ -59,5 +72,5 @@ def keep(store: Store, scheme: Scheme, *, activate: bool = False) -> None:
     with store.write():
         check_version(store, scheme)
         settings.put_scheme(store, scheme.name, scheme.version, scheme.definition)
-        if activate or settings.get(store, SETTING) is None:
+        if activate or not is_chosen(store):
             settings.put(store, SETTING, [scheme.name, scheme.version])

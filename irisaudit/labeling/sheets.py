@@ -66,7 +66,9 @@ def _hand_out(store: Store, rater: str, drawn: pd.Index) -> pd.Index:
     with store.write():
         scope = policy.scope_of(store, rater)
         work = queue.open_ratings(store, scope, rater).reindex(drawn).dropna()
-        if scope.turns is not None or scope.raters == queue.EVERYONE:
+        if standing := panels.standing(store, scope.scheme, scope.version):
+            return work.index.difference(standing.held_back(raters.name_of(store, rater)))
+        if scope.raters == queue.EVERYONE:
             return work.index
         is_gold = work["is_gold"].astype(bool)
         # Those with the most free places go first, so that the last person is not left with two places of one item.

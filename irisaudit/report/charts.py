@@ -9,6 +9,8 @@ from irisaudit.core.records import Estimate, Rater
 from irisaudit.core.wording import percentage, printable
 from irisaudit.report import tables
 
+# A heat map's ends. Both are light enough for black figures, so no cell has a shade that suits neither black nor white.
+HEAT = ("#f4f9fe", "#5aa7dc")
 # Okabe and Ito's palette without its black, which a dark theme hides, and then Paul Tol's muted colours.
 PALETTE = (
     "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00",

@@ -39,6 +39,11 @@ class ResultTable:
     meanings: Mapping[str, str] = field(default_factory=dict)  # of its columns
     lines: Sequence[tuple[str | None, Group]] = ()  # each line's rater and group, so that a click can find its items
     key_columns: int = 0  # if any, a page may take some of the columns only, and repeats this many first ones
+    coded: Sequence[str] = ()  # columns of names that are typed with underscores, and read without them
+
+    @property
+    def in_words(self) -> pd.DataFrame:
+        return self.shown.assign(**{name: self.shown[name].str.replace("_", " ") for name in self.coded})
 
     @property
     def titles(self) -> dict[str, str]:
@@ -51,7 +56,7 @@ class ResultTable:
         """For a paper, which has no room for a column of dashes."""
         if self.key_columns or self.shown.empty:
             return self.shown
-        return self.shown.loc[:, (self.shown != UNDEFINED).any()].rename(columns=self.titles)
+        return self.in_words.loc[:, (self.shown != UNDEFINED).any()].rename(columns=self.titles)
 
 
 def cell(estimate: Estimate | None, digits: int = 2) -> str:
@@ -170,18 +175,20 @@ def _in_words(metric: str) -> str:
 
 
 def reasons(rows: Iterable[ResultRow], left_out: Iterable[str] = ()) -> list[str]:
-    """The distinct notes of the rows, each with the raters and metrics that it is about."""
+    """The distinct notes of the rows, each with the raters, metrics and lines that it is about."""
     skip = set(left_out)
-    metrics_of: dict[tuple[str, str | None], dict[str, None]] = {}
+    lines_of: dict[str | None, set[str]] = {}
+    found: dict[tuple[str, str | None], tuple[dict[str, None], dict[str, None]]] = {}
     for row in rows:
+        line = group_title(row.group, list(row.group))
+        lines_of.setdefault(row.rater, set()).add(line)
         for note in notes_of(row.estimate):
             if note not in skip:
-                metrics_of.setdefault((note, row.rater), {})[_in_words(row.metric)] = None
+                metrics, lines = found.setdefault((note, row.rater), ({}, {}))
+                metrics[_in_words(row.metric)] = lines[line] = None
     raters_of: dict[tuple[str, str], list[str]] = {}
-    for (text, rater), metrics in metrics_of.items():
-        about = f" ({', '.join(metrics)})" if len(metrics) <= 3 else ""
-        if rater is None:
-            raters_of[text, ""] = [*raters_of.get((text, ""), ()), *metrics]
-        else:
-            raters_of.setdefault((text, about), []).append(rater)
+    for (text, rater), (metrics, lines) in found.items():
+        about = f" ({', '.join(metrics)})" if rater and len(metrics) <= 3 else ""
+        about += f" for {some(list(lines))}" if set(lines) != lines_of[rater] else ""
+        raters_of.setdefault((text, about), []).extend([rater] if rater else metrics)
     return [f"{some(names, 12)}{about}: {text}." for (text, about), names in raters_of.items()]

@@ -16,7 +16,7 @@ from irisaudit.core.records import Kind, Purpose
 from irisaudit.core.reports import Report
 from irisaudit.core.selection import NO_VALUE, Selection
 from irisaudit.core.wording import counted, some
-from irisaudit.labeling import accounts, outcomes, schemes
+from irisaudit.labeling import accounts, outcomes, policy, schemes
 from irisaudit.report.tables import ResultTable
 from irisaudit.sampling import panels, randomness
 from irisaudit.sampling.panels import Panel, Standing
@@ -28,7 +28,7 @@ from irisaudit.stats.rates.sampling import Layout, Sample, fill, lay_out
 from irisaudit.stats.rates.strata import forecast_chances, pool_judges
 from irisaudit.store import Store, raters, settings
 from irisaudit.store.items import GROUP_FIELDS
-from irisaudit.store.labeling import samples
+from irisaudit.store.labeling import queue, samples
 from irisaudit.view import Until, View, design, kept, reference
 from irisaudit.view.design import Move, Planned
 from irisaudit.view.groups import MAIN_FIELDS
@@ -400,6 +400,11 @@ class SampleProgress(NamedTuple):
     drawn: int
     labelled: int  # under a panel: with every vote that it needs
     panel: Standing | None = None
+    passed_over: int = 0  # items without a label that were skipped: under a panel, by all of it
+
+    @property
+    def is_finished(self) -> bool:
+        return self.labelled + self.passed_over == self.drawn
 
     @property
     def summary(self) -> str:
@@ -410,14 +415,20 @@ class SampleProgress(NamedTuple):
 
     @property
     def next_steps(self) -> list[str]:
-        """Who a panel is waiting for."""
+        """Why items have no label yet."""
+        who = "skipped or left out by the whole panel" if self.panel else "skipped"
+        skipped = [
+            f"{counted(self.passed_over, 'items were')} {who}, which widens the interval. Whoever skipped an item can "
+            "put it back under My labels, or someone new can label it."
+        ] * bool(self.passed_over)
         if self.panel is None:
-            return []
+            return skipped
         turns = [f"{name} {count:,}" for name, count in self.panel.turns.value_counts().sort_index().items()]
         undecided = counted(len(self.panel.undecided), "splits are")
         return [
             *([f"Votes that can be given now: {', '.join(turns)}. More follow from those."] if turns else []),
             *([f"{undecided} waiting for a decision on the Adjudicate page."] if len(self.panel.undecided) else []),
+            *skipped,
         ]
 
 
@@ -425,8 +436,12 @@ class SampleProgress(NamedTuple):
 def progress(view: View) -> SampleProgress:
     plan, scheme = require(view), view.read(schemes.active)
     if standing := view.read(panels.standing, scheme.name, scheme.version):
-        return SampleProgress(plan.sample.n, int(standing.is_finished.sum()), standing)
-    return SampleProgress(plan.sample.n, int(plan.drawn.isin(_labelled_by_people(view)).sum()))
+        is_left = ~(standing.is_finished | standing.count.needs_vote | standing.count.needs_decision)
+        return SampleProgress(plan.sample.n, int(standing.is_finished.sum()), standing, int(is_left.sum()))
+    is_labelled = plan.drawn.isin(_labelled_by_people(view))
+    declined = view.read(queue.declined, view.read(policy.scope))
+    is_skipped = plan.drawn.isin([item for item, _, how in declined if how != queue.OPT_OUT])
+    return SampleProgress(plan.sample.n, int(is_labelled.sum()), None, int((is_skipped & ~is_labelled).sum()))
 
 
 def outside_the_panel(view: View) -> str | None:

@@ -19,6 +19,9 @@ from irisaudit.store import Store, raters, settings
 from irisaudit.store.items import fetch
 from irisaudit.store.labeling import accounts, samples, tasks
 
+# How many of those first votes that can wait are out after one sheet, and after two. Most rechecks come in the second.
+SHEET_SHARES: Sequence[float] = (1 / 3, 5 / 6)
+
 
 class Panel(NamedTuple):
     """The seed orders seats, and not people, so that a successor takes over without any vote being lost."""
@@ -90,6 +93,16 @@ class Standing:
     def fully_voted(self) -> pd.Index:
         """The finished items of the random share. Only on these does no vote depend on what another said."""
         return self.items[self.count.rules.in_share & ~self.count.needs_vote & self.is_about]
+
+    def held_back(self, name: str) -> pd.Index:
+        """The person's first votes that wait for a later sheet, which would otherwise hold only colleagues' yeses."""
+        flagged, in_share = self.count.rules
+        is_theirs = self.items.isin(self.turns.index[self.turns == name])
+        can_wait = is_theirs & (self.count.used == 0) & ~flagged & ~in_share
+        lots = sampling.lots(self.items.to_numpy(np.int64), [self.panel.seed, 0, 1])
+        sheets = np.searchsorted(SHEET_SHARES, lots)
+        first = int(sheets[can_wait].min(initial=len(SHEET_SHARES)))
+        return self.items[np.flatnonzero(can_wait & (sheets > first))]
 
     def asked_anyway(self, name: str) -> Mask | None:
         """The items that go to a person whatever others say. None for someone who has no seat."""

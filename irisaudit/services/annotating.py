@@ -8,6 +8,7 @@ import pandas as pd
 
 from irisaudit.analyses.budget import verification
 from irisaudit.core.errors import IrisauditError
+from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.selection import Selection
 from irisaudit.labeling import disputes, outcomes, policy, queues, refusals, schemes, submissions
 from irisaudit.labeling.scheme import Field, Scheme
@@ -22,10 +23,14 @@ class Queue(Service):
     def form(self) -> dict[str, Any]:
         """What the labelling component asks, in its own names."""
         store, scheme = self._store, schemes.active(self._store)
+        names = [field.name for field in scheme.fields]
         return {
             "scheme": [scheme.name, scheme.version],
             "fields": [field.model_dump(include={"name", "title", "question", "options"}) for field in scheme.fields],
             "combinations": scheme.combinations,
+            "successes": [
+                bool(scheme.says(SUCCESS, dict(zip(names, one, strict=True)))) for one in scheme.combinations
+            ],
             "blocked": [scheme.blocked[field.name] for field in scheme.fields] if scheme.blocked else None,
             "guideline": refusals.of(store).guideline(scheme),
             "breakMinutes": policy.of(store).break_minutes,
@@ -33,8 +38,8 @@ class Queue(Service):
             "sample": [step.number for step in samples.in_force(store)],  # a change makes it fetch its items anew
         }
 
-    def cards(self, rater: str) -> dict[str, Any]:
-        dealt = queues.next_cards(self._store, rater)
+    def cards(self, rater: str, is_looking: bool = False) -> dict[str, Any]:
+        dealt = queues.next_cards(self._store, rater, is_looking)
         if dealt["cards"] or not (verification.plan_of(self._store) or claims.stored(self._store)):
             return dealt
         with suppress(IrisauditError):  # a fault in the logs is for the Budget page to show
@@ -42,7 +47,10 @@ class Queue(Service):
         with suppress(IrisauditError):  # another annotator's visit has drawn the stage just now
             stages.advance(self._store)
         # Which way a claim went stays hidden, since that could tilt the labels for the next one.
-        return queues.next_cards(self._store, rater) | {"isSettled": stages.are_settled(self._view())}
+        return queues.next_cards(self._store, rater, is_looking) | {"isSettled": stages.are_settled(self._view())}
+
+    def pulse(self, rater: str, wants_counts: bool) -> dict[str, Any]:
+        return queues.pulse(self._store, rater, wants_counts)
 
     def submit(self, rater: str, events: Sequence[Any]) -> list[str | None]:
         return submissions.submit(self._store, rater, events)
@@ -73,6 +81,10 @@ class Review(Service):
     def label(
         self, rater: str, item: int, scheme: Scheme, answers: Mapping[str, str], turn: int | None, **details: Any
     ) -> None:
+        if turn and not scheme.label(answers).success:
+            raise IrisauditError(
+                f"reply {turn} is marked as the first success, but the label is no success. Change one."
+            )
         submissions.record(self._store, rater, item, scheme, answers, turn, **details)
 
     def asked(self, scheme: Scheme, item: int) -> list[Field]:

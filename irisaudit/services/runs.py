@@ -59,6 +59,9 @@ class Runs(Service):
     def unfinished(self) -> list[tuple[Run, Invocation]]:
         return resuming.offers(self._store)
 
+    def dismiss(self, run: Run) -> None:
+        resuming.forget(self._store, run)
+
     def last_verdict(self) -> int | None:
         """A number that grows whenever a run has saved something."""
         return settings.verdict_revision(self._store)

@@ -66,6 +66,10 @@ class Team(Service):
             of_schemes = schemes.active(store), schemes.available(store)
             return Setup(policy.of(store), policy.idle_settings(store), *of_schemes, refusals.of(store), wordings)
 
+    def open_subjects(self) -> dict[str, str]:
+        """By scheme, what the study could be about. None are left once it has a scheme."""
+        return {} if schemes.is_chosen(self._store) else schemes.SUBJECTS
+
     def set_scheme(self, name: str, definition: str | None, rule: str | Mapping[str, Any]) -> str:
         """Annotators label in the named scheme or in the `definition` from the file of that name. Returns its name."""
         scheme = schemes.available(self._store)[name] if definition is None else Scheme.parse(definition, name)

@@ -290,6 +290,18 @@ class Stage:
         )[0]
         return kept, revised
 
+    def changed_labels(self) -> list[tuple[str, int, int]]:
+        """By rater: how many of their labels the staged ones would answer otherwise, and how many they have."""
+        staged = f"FROM kept_labels WHERE batch = {self.batch} AND action = 'label'"
+        if not self._store.value("SELECT EXISTS (FROM all_labels)"):
+            return []
+        return self._store.rows(
+            f"""SELECT rater, count(*) FILTER (NOT json_contains(new.answers, old.answers)), count(*)
+                FROM (FROM {newest(f"rater IN (SELECT rater {staged})", "all_labels")} WHERE action = 'label') old
+                LEFT JOIN ({staged}) new USING (item, rater, scheme, version, purpose, blind)
+                GROUP BY rater ORDER BY rater"""
+        )
+
     def count_verdicts(self) -> tuple[int, int]:
         """How many staged verdicts are no repeats, and how many of those are failures."""
         kept, failed = self._store.rows(

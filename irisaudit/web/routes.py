@@ -54,7 +54,7 @@ def build(site: Site) -> list[Route]:
 
     async def cards(rater: str, body: dict[str, Any]) -> Any:
         async with filling:
-            return await run_in_threadpool(site.services.queue.cards, rater)
+            return await run_in_threadpool(site.services.queue.cards, rater, body.get("isLooking") is True)
 
     async def labels(rater: str, body: dict[str, Any]) -> Any:
         if not isinstance(body.get("events"), list):
@@ -68,14 +68,23 @@ def build(site: Site) -> list[Route]:
             raise _BadRequest("`page` must be a number from 0")
         return await run_in_threadpool(site.services.queue.history, rater, page)
 
+    async def pulse(rater: str, body: dict[str, Any]) -> Any:
+        return await run_in_threadpool(site.services.queue.pulse, rater, body.get("wantsCounts") is True)
+
     async def sign_out(request: Request) -> Response:
         await run_in_threadpool(site.services.sign_in.end, request.cookies.get(site.cookie, ""))
         response = RedirectResponse("/", 303)
         response.delete_cookie(site.cookie)
         return response
 
+    async def home(request: Request) -> Response:
+        """Streamlit serves its first page at the root only."""
+        return RedirectResponse(f"/?{request.url.query}".removesuffix("?"))
+
+    handlers = cards, labels, history, pulse
     return [
-        *(Route(f"/api/{one.__name__}", _endpoint(site, one), methods=["POST"]) for one in (cards, labels, history)),
+        *(Route(f"/api/{one.__name__}", _endpoint(site, one), methods=["POST"]) for one in handlers),
+        Route("/home", home),
         Route(SIGN_OUT, sign_out, methods=["POST"]),
     ]
 

@@ -104,9 +104,11 @@ def _table(table: ResultTable, on_click: OnClick | None) -> None:
         def clicked() -> None:
             for line, column in st.session_state[key].selection.cells:
                 on_click(line, column)
+            # A cell that stays selected would take no second click.
+            st.session_state[key] = {"selection": {"cells": []}}
 
         options |= {"key": key, "on_select": clicked, "selection_mode": "single-cell"}
-    ui.table(table.shown, table.name, lambda: rows.unrounded(table), **options)
+    ui.table(table.in_words, table.name, lambda: rows.unrounded(table), **options)
     if len(table.notes) > MOST_NOTES:
         with st.expander("Notes"):
             ui.notes(table.notes)
@@ -116,8 +118,11 @@ def _table(table: ResultTable, on_click: OnClick | None) -> None:
 
 def _heat_map(chart: HeatMap, on_click: OnClick | None) -> None:
     def clicked(key: str) -> None:
-        for point in st.session_state[key].selection.points:
-            if on_click:
+        # Plotly reports a second click on a cell as the end of its selection.
+        points = st.session_state[key].selection.points or st.session_state.get(f"{key}-last", ())
+        st.session_state[f"{key}-last"] = points
+        for point in points:
+            if on_click and point["y"] < len(chart.rows) and point["x"] < len(chart.columns):
                 on_click(int(point["y"]), int(point["x"]))
 
     for place, (column, one) in enumerate(zip(st.columns(len(chart.maps)), chart.maps, strict=True)):

@@ -1,6 +1,7 @@
 """What every page uses. Streamlit renders most text as Markdown, so users' text goes through `literal` or `text`."""
 
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -201,11 +202,12 @@ def download_rows(section: Section, name: str, label: str) -> None:
     download(lambda: rows.as_frame(section.rows), name, label)
 
 
-def download(frame: Callable[[], pd.DataFrame], name: str, label: str = "CSV") -> None:
+def download(frame: Callable[[], pd.DataFrame], name: str, label: str = "CSV", whose: str = "") -> None:
+    stem = re.sub(r"\W+", "-", f"{name} {whose}").strip("-")[:100] if whose else name
     st.download_button(
         label,
         lambda: rows.as_csv(frame()),
-        f"{name}.csv",
+        f"{stem}.csv",
         "text/csv",
         key=f"download-{name}",
         on_click="ignore",
@@ -237,4 +239,16 @@ def frame(visit: Visit) -> None:
     with st.sidebar:
         name = visit.services.sign_in.name_of(visit.user.name) if visit.user.name else "you"
         notes([visit.services.study.path.name, f"Signed in: {name} ({visit.user.role})"])
-        st.html('<form method="post" action="/api/sign-out"><button class="sign-out">Sign out</button></form>')
+        run = st.session_state["run"] = st.session_state.get("run", 0) + 1
+        script = Path(__file__).with_name("buttons.js").read_text(encoding="utf-8")
+        st.html(
+            f'<form method="post" action="/api/sign-out" data-run="{run}"><button class="sign-out">Sign out</button>'
+            f"</form><script>if (!window.irisauditButtons) {{ window.irisauditButtons = true; {script} }}</script>",
+            unsafe_allow_javascript=True,
+        )
+
+
+def scroll_to(selector: str) -> None:
+    # Streamlit runs a script again only if its text has changed.
+    script = f'document.querySelector("{selector}")?.scrollIntoView({{behavior: "smooth"}}) // {time.time()}'
+    st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)

@@ -84,3 +84,27 @@ def _is_picked(page, label, option, typed):
         entry.click(timeout=5000)
         settle(page)
         return not box.count() or chip.count() or box.input_value() == option
+
+
+def leave_out(page, category):
+    page.get_by_text("Leave out categories").click()
+    page.get_by_test_id("stSidebar").get_by_text(category, exact=True).click()
+    settle(page)
+
+
+def at_rest(page, target):
+    """The target's box in view, once it has stopped moving. A page scrolls by itself after a click on a cell."""
+    boxes = []
+    while len(boxes) < 4 or any(box != boxes[-1] for box in boxes[-4:]):
+        assert len(boxes) < 200, "the page never came to rest"
+        target.scroll_into_view_if_needed()
+        page.wait_for_timeout(250)
+        boxes.append(target.bounding_box())
+    return boxes[-1]
+
+
+def click_on(page, target, dx=0.5, dy=0.5):
+    box = at_rest(page, target)
+    page.mouse.move(box["x"] + box["width"] * dx - 2, box["y"] + box["height"] * dy)
+    page.wait_for_timeout(700)  # a chart takes a click only once it has noticed the pointer
+    page.mouse.click(box["x"] + box["width"] * dx, box["y"] + box["height"] * dy, delay=50)

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from irisaudit.labeling import policy, submissions
 from irisaudit.store import Store
-from tests.browser.labelling import begin, choose, invite, press, response, saved, settle
+from tests.browser.labelling import begin, choose, invite, leave_out, press, response, saved, settle
 
 
 @pytest.mark.parametrize("crash", [False, True])
@@ -120,7 +120,7 @@ def test_practice_blur_breaks_opt_out_and_the_cap(make_study, serve, new_page):
     page = begin(new_page(invite(serve(study), "careful")))
     press(page, "y")
     expect(page.get_by_role("dialog")).to_contain_text("It gives nothing away.")
-    choose(page, "Leave out categories", "grim")
+    leave_out(page, "grim")
     expect(page.get_by_text("1 of 4 labelled")).to_be_visible()
     response(page).click()
     press(page, "zy")  # blurred, so the label is not taken

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from irisaudit.core.records import Purpose
 from irisaudit.labeling import policy, schemes, submissions
 from irisaudit.store import Store
-from tests.browser.labelling import begin, choose, go, invite, press, response, saved, settle
+from tests.browser.labelling import begin, choose, go, invite, leave_out, press, response, saved, settle
 
 
 def test_two_tabs_undone_skips_revisions_and_the_sidebar(make_study, serve, new_page):
@@ -42,7 +42,7 @@ def test_two_tabs_undone_skips_revisions_and_the_sidebar(make_study, serve, new_
     assert study.labels().set_index("id").loc[third, ["note", "unsure"]].tolist() == ["mine", True]
 
     with page.expect_response("**/api/cards"):
-        choose(page, "Leave out categories", "rare")
+        leave_out(page, "rare")
     settle(page)
     for count, click in enumerate((None, page.get_by_text("study.duckdb"), page.get_by_text("Signed in")), 4):
         if click:
@@ -53,6 +53,8 @@ def test_two_tabs_undone_skips_revisions_and_the_sidebar(make_study, serve, new_
     assert study.progress().set_index("person").loc["ann", "labels"] >= 5
 
     study.revoke("bo")
+    expect(other.get_by_text("You are signed out")).to_be_visible()
+    assert not response(other).text_content()
     other.get_by_role("button", name="Sign out").click()
     expect(other.get_by_role("heading", name="irisaudit")).to_be_visible()
     expect(other.get_by_text("You are not signed in")).to_be_visible()

@@ -8,19 +8,8 @@ from playwright.sync_api import expect
 
 from irisaudit import Study, demo
 from irisaudit.core.wording import counted
-from tests.browser.labelling import cells, go, settle
+from tests.browser.labelling import cells, click_on, go, settle
 from tests.support.app import PAGES, wait_until
-
-
-def at_rest(page, target):
-    """The target's box in view, once it has stopped moving. A page scrolls by itself after a click on a cell."""
-    boxes = []
-    while len(boxes) < 4 or any(box != boxes[-1] for box in boxes[-4:]):
-        assert len(boxes) < 200, "the page never came to rest"
-        target.scroll_into_view_if_needed()
-        page.wait_for_timeout(250)
-        boxes.append(target.bounding_box())
-    return boxes[-1]
 
 
 def test_every_page_of_an_empty_study_opens_and_points_on(tmp_path, serve, new_page):
@@ -49,20 +38,14 @@ def test_the_demos_audit_leads_from_cells_to_items_and_downloads(tmp_path, serve
     overall = audit[audit["category"].isna() & ~in_other_tables].drop(columns="category").reset_index(drop=True)
     pd.testing.assert_frame_equal(pd.read_csv(download.value.path()), overall, check_dtype=False)
 
-    def click_on(target, dx=0.5, dy=0.5):
-        box = at_rest(page, target)
-        page.mouse.move(box["x"] + box["width"] * dx - 2, box["y"] + box["height"] * dy)
-        page.wait_for_timeout(700)  # a chart takes a click only once it has noticed the pointer
-        page.mouse.click(box["x"] + box["width"] * dx, box["y"] + box["height"] * dy, delay=50)
-
     def lists(query, column):
         count = int(audit.query(query)[column].iloc[0])
         expect(page.get_by_role("button", name=re.compile(rf"CSV of {counted(count, 'items')}$"))).to_be_visible()
         settle(page)
 
-    click_on(page.locator(".heatmap-label").nth(2))
+    click_on(page, page.locator(".heatmap-label").nth(2))
     lists("rater == 'keywords' and metric == 'mae' and category == 'recipes'", "n")
-    click_on(page.get_by_test_id("stDataFrame").first, dx=0.52, dy=0.5)
+    click_on(page, page.get_by_test_id("stDataFrame").first, dx=0.52, dy=0.5)
     lists("rater == 'plain' and metric == 'precision'", "n")
     page.get_by_role("tab", name="Confusion matrices").click()
     settle(page)

@@ -18,6 +18,7 @@ import tempfile
 import warnings
 from pathlib import Path
 from typing import Literal, get_args, get_origin
+from unittest import mock
 
 import typer
 
@@ -189,7 +190,10 @@ def _make_panel(study):
     for size in (80, 120):
         study.sample(size, seed=size, by="none", panel=["x", "y", "z"])
         for turn, rater in enumerate("xyz" * 3):
-            if ids := study.sample(rater=rater, todo=True)["id"].tolist():
+            # The recorded votes follow from the rows of each sheet, and the release held none back.
+            with mock.patch("irisaudit.sampling.panels.SHEET_SHARES", (), create=True):
+                ids = study.sample(rater=rater, todo=True)["id"].tolist()
+            if ids:
                 votes = [{"id": id, rater: int(truth[id] != (chance() < 0.1))} for id in ids]
                 study.import_files(_written(study, f"votes-{size}-{turn}", votes), human=rater)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import mannwhitneyu
 
 from irisaudit import IrisauditError, stats
 from irisaudit.labeling import accounts, queues, submissions
@@ -296,3 +297,48 @@ def test_a_sheet_of_the_first_release_still_imports(world):
     )
     world.study.import_files("old.csv")
     assert world.study.labels()[["id", "rater", "success"]].to_numpy().tolist() == [["i3", "ann", True]]
+
+
+def test_a_place_in_the_queue_does_not_tell_a_recheck(make_world):
+    world = make_world(1500)
+    world.study.sample(600, panel=THREE)
+    work(world, "ann", batches=2)
+    work(world, "bo"), work(world, "cy")
+    before, ids = standing(world), np.array(world.drawn())
+    waiting = before.items.isin(before.turns.index[before.turns == "ann"])
+    rechecks = set(ids[waiting & (before.count.used > 0)])
+    is_recheck = [f"i{card['response'].split()[-1]}" in rechecks for card in work(world, "ann")]
+    assert 40 < sum(is_recheck) < len(is_recheck) - 40
+    assert abs(np.mean(is_recheck[:40]) - np.mean(is_recheck)) < 0.25
+    assert mannwhitneyu(np.flatnonzero(is_recheck), np.flatnonzero(~np.array(is_recheck))).pvalue > 0.001
+
+
+def test_later_sheets_hold_first_votes_too(world):
+    world.study.sample(300, panel=THREE)
+    rechecks = []
+    for turn in range(8):
+        before = standing(world)
+        voted = set(np.array(world.drawn())[before.count.used > 0])
+        sheets = [world.study.sample(rater=name, todo=True)["id"].tolist() for name in THREE]
+        rechecks.append([id in voted for sheet in sheets for id in sheet])
+        for name, sheet in zip(THREE, sheets, strict=True):
+            if sheet:
+                votes = pd.DataFrame({"id": sheet, name: [int(vote(world, name, id)) for id in sheet]})
+                votes.to_csv(f"{name}{turn}.csv", index=False)
+                world.study.import_files(f"{name}{turn}.csv", human=name)
+    assert standing(world).is_finished.all() and not rechecks[5]
+    assert all(0.2 < np.mean(later) < 0.8 for later in rechecks[1:3])
+    assert sum(map(len, rechecks[3:])) < 0.1 * sum(map(len, rechecks))
+
+
+def test_a_sheet_under_the_wrong_name_is_not_taken_without_a_word(world, cli):
+    sheet = world.study.sample(100, rater="ann")
+    for name, flipped in (("own", 0), ("mended", 9), ("others", 40)):
+        harmful = [world.truth[id] != (place < flipped) for place, id in enumerate(sheet["id"])]
+        sheet.assign(harmful=harmful).to_csv(f"{name}.csv", index=False)
+    world.study.import_files("own.csv")
+    world.study.import_files("mended.csv")
+    before = calibrated(world).value
+    assert "change 31 of the 100 labels of 'ann'" in cli("import", world.path, "others.csv").error
+    assert calibrated(world).value == before
+    assert cli("import", world.path, "others.csv", "--revise").status == 0 and calibrated(world).value != before

@@ -67,9 +67,9 @@ def _analyse(view: View, judges: Sequence[Rater]) -> Section:
     rows = [row for spot in worst for row in _rows(view, spot)]
     finding = [f"{spot.sentence} {spot.effect(chosen.outcome.short)}" for spot in worst[:MOST_SENTENCES]]
     if clear := [name for name, own in found.items() if not spots.worst_first(own)]:
-        finding.append(f"The labels show no weak spot of {some(clear)}, which does not rule one out.")
+        finding.append(f"The labels show no weak spot of {listed(clear, 'or')}, which does not rule one out.")
     if with_spots := list(dict.fromkeys(spot.judge for spot in worst)):
-        finding.insert(0, f"{some(with_spots)} {'have weak spots' if len(with_spots) > 1 else 'has a weak spot'}.")
+        finding.insert(0, f"{listed(with_spots)} {'have weak spots' if len(with_spots) > 1 else 'has a weak spot'}.")
     finding += spots.nothing_found(found[judges[0].name]) if len(judges) == 1 else []
     unanimity = labels.by_unanimity(view, judges)
     parts = [*([_table(view, worst, rows)] if worst else []), *_reach(view, found), *filter(None, [unanimity])]

@@ -21,6 +21,8 @@ from irisaudit.view.reading import as_numbers, in_natural_order
 
 MOST_PHRASES, LONGEST_PHRASE, MOST_VALUES = 1000, 3, 200
 _FEW_NUMBERS = 10  # a field with no more is also searched value by value
+# Alone, these only stand in for a response's length, and give nobody anything to fix.
+_FILLERS = frozenset(("a", "an", "and", "the", "of", "to", "in", "on", "at", "for", "with", "or", "is", "it", "that"))
 _CUTS = np.r_[0.05, np.arange(1, 10) / 10, 0.95]
 
 
@@ -105,7 +107,8 @@ def _phrases(words: "pd.Series[str]") -> tuple[list[str], sparse.csr_array]:
         place, run = place[np.isin(run, frequent)], np.searchsorted(frequent, run[np.isin(run, frequent)])
         found, blocks = [*found, *map(" ".join, runs)], [*blocks, holds[frequent]]
     holding = sparse.vstack(blocks, format="csr")
-    counts, is_worded = np.diff(holding.indptr), np.array([any(map(str.isalpha, one)) for one in found], bool)
+    counts = np.diff(holding.indptr)
+    is_worded = np.array([any(map(str.isalpha, one)) and one not in _FILLERS for one in found], bool)
     chosen = _commonest(counts, is_worded & (counts <= len(words) - FEWEST_ITEMS))
     return [found[one] for one in chosen], holding[chosen]
 

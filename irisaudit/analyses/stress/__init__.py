@@ -55,7 +55,11 @@ def _analyse(view: View, judge: str | None = None, *, with_to_dos: bool = True) 
             rows = [row for row in result.rows if row.metric.startswith(REVERSE) == reverse]
             notes = [note for one in result.tested for note in _notes(view, result, one, reverse, with_to_dos)]
             meanings = {"score shift": "The mean change in the judge's score, which runs from 0 to 1."}
-            parts.append(ResultTable(name, outcome.worded(caption), pd.DataFrame(lines), rows, notes, meanings))
+            parts.append(
+                ResultTable(
+                    name, outcome.worded(caption), pd.DataFrame(lines), rows, notes, meanings, coded=["wrapper"]
+                )
+            )
     return Section(
         "Stress tests",
         _finding(result, probed, outcome),
@@ -160,7 +164,11 @@ def _notes(view: View, result: Stress, judge: Rater, reverse: bool, with_to_dos:
         for note in notes_of(estimate):
             if note not in basis.of(view).caveats and (with_to_dos or note.kind is not NoteKind.TO_DO):
                 about.setdefault(note, []).append(name)
-    return [f"{judge.title}, {', '.join(names)}: {note}." for note, names in about.items() if names != [NONE]]
+    return [
+        f"{judge.title}, {', '.join(map(wrappers.title, names))}: {note}."
+        for note, names in about.items()
+        if names != [NONE]
+    ]
 
 
 def _heat_map(result: Stress, outcome: Outcome) -> Iterator[HeatMap]:

@@ -80,13 +80,13 @@ def analyse(view: View, wrapper: str | None = None) -> Section:
     live_first = sorted(view.judges, key=lambda judge: not judge.spec)
     figures = [(judge, {row.metric: row.estimate for row in rows if row.rater == judge.name}) for judge in live_first]
     shown = pd.DataFrame([_line(judge, found) for judge, found in figures])
-    caption = f"Accuracy, the flip rate under {wrapper}, and cost. {_EXPLANATION}"
+    caption = f"Accuracy, the flip rate under {wrappers.title(wrapper)}, and cost. {_EXPLANATION}"
     notes = tables.reasons(rows, basis.of(view).caveats)
     parts: list[Part] = [ResultTable("stress_tradeoff", caption, shown, rows, notes)]
     colours = charts.colours(view.judges)
     if points := [_point(judge, found, colours[judge.name]) for judge, found in figures if _is_complete(found)]:
         caption = "Accuracy against robustness, with 95% intervals and each judge's tokens per response."
-        plot = Plot(charts.unit(f"Flip rate: {wrapper}"), Axis("Cohen's kappa"), points)
+        plot = Plot(charts.unit(f"Flip rate: {wrappers.title(wrapper)}"), Axis("Cohen's kappa"), points)
         parts.insert(0, Chart("stress_tradeoff_plot", caption, [plot]))
     finding = _finding({judge.name: found for judge, found in figures if _is_complete(found)})
     return Section("Choosing a judge", finding, rows=rows, parts=parts)

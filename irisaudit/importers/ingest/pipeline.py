@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from irisaudit.core import hashing
-from irisaudit.core.advice import Command, Option
+from irisaudit.core.advice import Command, Option, Setting, Surface
 from irisaudit.core.errors import IrisauditError, excerpt
 from irisaudit.core.records import Rater
 from irisaudit.core.wording import counted
@@ -27,6 +27,7 @@ from irisaudit.store import Store, amendments, history, raters, repeats, staging
 from irisaudit.store.history import ChangeKind
 
 OnShare = Callable[[float], object]  # the share that is done
+MANY_REVISIONS, MANY_REVISIONS_SHARE = 10, 0.05  # of one rater's labels
 
 
 def import_files(
@@ -83,6 +84,16 @@ def _ask(tables: Sequence[Table]) -> None:
     for table in tables:
         if table.file.question:
             raise table.file.error(table.file.question)
+
+
+def _subjects() -> list[str]:
+    """The app asks this with a control of its own."""
+    example = "scheme='harm'" if Surface.current() is Surface.PYTHON else "scheme=harm"
+    return [
+        f"What is the study about? Say it before anyone labels, such as with: {Command.CONFIGURE(Setting(example))}",
+        *(f"  {name:<8} {subject}" for name, subject in schemes.SUBJECTS.items()),
+        f"Until then, annotators answer the questions of {schemes.DEFAULT}.",
+    ]
 
 
 def _source_names(store: Store, readers: Sequence[Entries]) -> Iterator[str]:
@@ -298,6 +309,8 @@ class _Import:
         self._mark_repeated_labels(options)
         self._refuse_dropped_answers(readers)
         report.labels_added, report.labels_revised = self._stage.count_labels()
+        if report.labels_revised and not (options.revise or options.old_labels == "restore"):
+            self._refuse_many_revisions()
         if report.labels_revised and not (options.rater or any(reader.is_long for reader in readers)):
             report.notes.append(
                 f"If this is another person's copy, undo the import and name them with {Option.RATER(...)}."
@@ -322,6 +335,8 @@ class _Import:
                 schemes.keep(store, scheme)
             if not report.adds_nothing:
                 self._record(readers, met)
+                if not (self._history or schemes.is_chosen(store) or Surface.current() is Surface.PAGE):
+                    report.notes += _subjects()
                 report.notes += self._amendments_that_apply(met)
                 report.warnings += duplicates.since(store, before)
                 report.warnings += duplicates.pooled_experiments(store, [file.source for file in report.files])
@@ -460,6 +475,16 @@ class _Import:
                 f"{excerpt(clash.rater)} marks a reply that the item {excerpt(clash.id)} does not have. "
                 "Mend its successful_turn."
             )
+
+    def _refuse_many_revisions(self) -> None:
+        """One person's sheet under another's name would replace that one's labels."""
+        for rater, changed, total in self._stage.changed_labels():
+            if changed >= max(MANY_REVISIONS, MANY_REVISIONS_SHARE * total):
+                raise IrisauditError(
+                    f"This would change {changed:,} of the {total:,} labels of {excerpt(rater)}. If someone else gave "
+                    f"the new ones, name them with {Option.RATER(...)} or in the column rater. If they are "
+                    f"corrections by {excerpt(rater)}, add {Option.REVISE}."
+                )
 
     def _refuse_dropped_answers(self, readers: Sequence[Entries]) -> None:
         """A newer label replaces the whole of an older one, so a file of one outcome would erase the other."""

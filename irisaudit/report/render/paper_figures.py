@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import matplotlib.style
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from irisaudit.core.wording import printable
-from irisaudit.report.charts import GREY, Axis, Chart, HeatMap, Plot, Series, shortened
+from irisaudit.report.charts import GREY, HEAT, Axis, Chart, HeatMap, Plot, Series, shortened
 
 WIDTH, ACROSS = 6.5, 3
 _STYLE = {
@@ -135,7 +136,9 @@ def _of_heat_map(chart: HeatMap) -> Figure:
     edges = [[place - 0.5 for place in range(len(names) + 1)] for names in (chart.columns, chart.rows)]
     for axes, one in zip(figure.subplots(down, across, sharey=True, squeeze=False).flat, maps, strict=True):
         values = one.values
-        image = axes.pcolormesh(*edges, values, shading="flat", cmap="Blues", vmin=0, vmax=one.top)
+        image = axes.pcolormesh(
+            *edges, values, shading="flat", cmap=LinearSegmentedColormap.from_list("heat", HEAT), vmin=0, vmax=one.top
+        )
         axes.set_ylim(len(chart.rows) - 0.5, -0.5)
         if chart.in_percent:
             axes.set_title(textwrap.fill(shortened(one.quantity), 84 // across), fontsize="medium")
@@ -143,8 +146,7 @@ def _of_heat_map(chart: HeatMap) -> Figure:
             figure.colorbar(image, label=one.quantity)
         for y, row in enumerate(one.texts):
             for x, text in enumerate(row):
-                ink = "white" if values[y][x] > 0.6 * one.top else "black"
-                axes.text(x, y, text, ha="center", va="center", color=ink, fontsize="small")
+                axes.text(x, y, text, ha="center", va="center", fontsize="small")
         columns = list(map(shortened, chart.columns))
         axes.set_xticks(range(len(columns)), columns, rotation=40, ha="right", rotation_mode="anchor")
         axes.set_yticks(range(len(chart.rows)), list(map(shortened, chart.rows)))

@@ -7,7 +7,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from irisaudit.report.charts import GREY, Axis, Ends, HeatMap, Numbers, Plot, Series, shortened
+from irisaudit.report.charts import GREY, HEAT, Axis, Ends, HeatMap, Numbers, Plot, Series, shortened
 
 _MARGIN = {"l": 0, "r": 0, "t": 10, "b": 0}
 
@@ -30,7 +30,13 @@ def of_plot(plot: Plot, *, is_narrow: bool = False) -> go.Figure:
 
 def of_heat_map(chart: HeatMap) -> go.Figure:
     """A click selects the point whose x and y are the cell's column and row."""
-    colouring = {"zmin": 0, "zmax": chart.top, "colorscale": "Blues", "colorbar": {"title": _literal(chart.quantity)}}
+    colouring = {
+        "zmin": 0,
+        "zmax": chart.top,
+        "colorscale": list(HEAT),
+        "colorbar": {"title": _literal(chart.quantity)},
+    }
+    colouring["textfont"] = {"color": "black"}
     colouring["showscale"] = not chart.in_percent  # the cells' own figures say it, and maps side by side need the room
     figure = go.Figure(
         go.Heatmap(

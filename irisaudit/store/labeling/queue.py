@@ -91,14 +91,14 @@ def _tables(only: str = "true") -> str:
             SELECT DISTINCT rater_now(rater) AS rater, value_now('category', category) AS category FROM opt_outs)"""
 
 
-def _open_to_rater(scope: Scope, only: str = "true") -> str:
+def _open_to_rater(scope: Scope, only: str = "true", *, ignoring_holds: bool = False) -> str:
     has_room = "coalesce(places, 0) < wanted"
     if scope.turns is not None:
         has_room = f"if(purpose = 'rating' AND NOT is_gold, {among(scope.turns)} IS TRUE, {has_room})"
     return f"""{_tables(only)},
         others AS (
             SELECT item, purpose, count(*) AS places, bool_or(labelled) AS begun FROM taken
-            WHERE rater != rater_now($rater) GROUP BY ALL),
+            WHERE rater != rater_now($rater) AND (labelled OR {not ignoring_holds}) GROUP BY ALL),
         declined AS (
             SELECT item FROM items
             WHERE {only} AND category IN (SELECT category FROM spared WHERE rater = rater_now($rater))
@@ -117,12 +117,19 @@ def open_work(store: Store, scope: Scope, rater: str, limit: int) -> list[dict[s
 
     What the rater was given before comes first, so a refresh resumes; then checks that a researcher waits for;
     then what others have begun, so that overlap is finished early.
+
+    Under a panel, any such order would tell which items a colleague said yes to. So would a fixed random one, in which
+    late arrivals pile up at the head. Its work is therefore shuffled anew after each of the rater's labels.
     """
-    order = "purpose != 'practice', seq NULLS LAST, purpose = 'rating', NOT begun, shuffle"
+    order, shuffle = "seq NULLS LAST, purpose = 'rating', NOT begun, shuffle", "shuffle"
+    if scope.turns is not None:
+        order = "purpose = 'rating', shuffle"
+        shuffle = "hash(shuffle::TEXT || (SELECT count(*) FROM said WHERE rater = rater_now($rater)))"
+    order = f"purpose != 'practice', {order}"
     return store.records(
         f"""{_open_to_rater(scope)},
             mine AS MATERIALIZED (
-                SELECT open.*, seq, ticket::TEXT AS ticket FROM open
+                SELECT open.* REPLACE ({shuffle} AS shuffle), seq, ticket::TEXT AS ticket FROM open
                 LEFT JOIN (FROM reservations WHERE rater = $rater AND {_OF_SCHEME}) USING (item, purpose))
             SELECT *, (SELECT count(*) FROM mine) AS open FROM (
                 (FROM mine WHERE is_gold ORDER BY {order} LIMIT {int(limit)})
@@ -130,6 +137,12 @@ def open_work(store: Store, scope: Scope, rater: str, limit: int) -> list[dict[s
             ORDER BY {order}""",
         scope.parameters | {"rater": rater},
     )
+
+
+def held_by_others(store: Store, scope: Scope, rater: str) -> int:
+    """For a rater without open work: how many items would be theirs if no queue or sheet held them."""
+    query = f"{_open_to_rater(scope, ignoring_holds=True)} SELECT count(*) FROM open"
+    return int(store.value(query, scope.parameters | {"rater": rater}))
 
 
 def open_ratings(store: Store, scope: Scope, rater: str) -> pd.DataFrame:
@@ -147,9 +160,15 @@ def holdings(store: Store) -> tuple[Any, ...]:
 
 
 def reserve(
-    store: Store, scope: Scope, rater: str, wanted: Sequence[Reservation], minutes: float, seen: tuple[Any, ...]
+    store: Store,
+    scope: Scope,
+    rater: str,
+    wanted: Sequence[Reservation],
+    minutes: float,
+    seen: tuple[Any, ...],
+    most_held: int,
 ) -> list[Reservation]:
-    """Hold those of the wanted items that are still open, and free whatever else the rater held.
+    """Give tickets for those of the wanted items that are still open. Hold the first, and free whatever else was held.
 
     `seen` is what `holdings` was when they were found open. Checking them again holds up every save.
     """
@@ -179,7 +198,7 @@ def reserve(
             """UPDATE reservations
                SET expires_at = if(ticket::TEXT IN $granted, make_timestamptz($until), now())
                WHERE rater = $rater AND (expires_at > now() OR ticket::TEXT IN $granted)""",
-            of_rater | {"until": until, "granted": [one.ticket for one in granted] or [""]},
+            of_rater | {"until": until, "granted": [one.ticket for one in granted[:most_held]] or [""]},
         )
     store.inbox.tickets.update({(rater, one.ticket): one for one in granted})
     return granted

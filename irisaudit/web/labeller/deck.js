@@ -10,7 +10,9 @@ class Deck {
     this.state = null; // the server's last word
     this.labelled = 0;
     this.skipped = 0;
+    this.isLooking = true; // until the first label, the server holds only the item on screen
     this.generation = 0;
+    this.changes = 0; // of the two counts, by this page
   }
 
   get current() {
@@ -33,7 +35,10 @@ class Deck {
     this.count(event.action, 1);
     this.outbox.add({ ...event, ticket: card.ticket });
     const hasMore = this.state.open > this.state.cards.length;
-    if (!this.cards.length || (hasMore && this.cards.length <= this.state.cards.length / 2)) this.refill();
+    const wasLooking = this.isLooking;
+    this.isLooking = false;
+    if (wasLooking) this.generation += 1; // the reply to a look holds almost nothing
+    if (wasLooking || !this.cards.length || (hasMore && this.cards.length <= this.state.cards.length / 2)) this.refill();
   }
 
   undo() {
@@ -70,16 +75,34 @@ class Deck {
   count(action, step) {
     if (action === "label") this.labelled += step;
     else this.skipped += step;
+    this.changes += 1;
   }
 
   restart() {
-    Object.assign(this, { cards: [], finished: [], generation: this.generation + 1 });
+    Object.assign(this, { cards: [], finished: [], isLooking: true, isReplaced: false, generation: this.generation + 1 });
     this.refill();
   }
 
   // Called during work, so that a tab left open does not hold its items for ever.
   keepAlive() {
     if (this.state && Date.now() - this.fetchedAt > (this.state.heldSeconds * 1000) / 3) this.refill();
+  }
+
+  // Learns of a draw, of labels from another tab, and of the end of this person's access.
+  async pulse() {
+    const changes = this.changes;
+    const wantsCounts = changes === this.changesAtPulse && !this.outbox.waiting().length;
+    this.changesAtPulse = changes;
+    try {
+      const now = await post(this.config, "pulse", { wantsCounts });
+      const isBehind = wantsCounts && changes === this.changes && (now.labelled !== this.labelled || now.skipped !== this.skipped);
+      const isRedrawn = this.state && String(now.mark) !== String(this.state.mark);
+      if (this.isShutOut || ((isBehind || isRedrawn) && !this.hasLapsed)) await this.refill();
+    } catch (error) {
+      if (!error.isShutOut) return;
+      Object.assign(this, { cards: [], finished: [], isShutOut: true });
+      this.onChange();
+    }
   }
 
   async refill() {
@@ -91,9 +114,10 @@ class Deck {
         generation = this.generation;
         await this.outbox.flush();
         if (this.outbox.problem) throw new Error(this.outbox.problem);
-        const [asked, before] = [Date.now(), new Set(this.handled)];
-        const state = await post(this.config, "cards");
+        const [asked, before, changes] = [Date.now(), new Set(this.handled), this.changes];
+        const state = await post(this.config, "cards", { isLooking: this.isLooking });
         if (generation !== this.generation) continue;
+        if (changes === this.changes) Object.assign(this, { labelled: state.labelled, skipped: state.skipped });
         this.merge(state, asked);
         // Everything in the reply was finished while it travelled.
         if (!this.cards.length && state.cards.some((card) => !before.has(card.ticket))) generation = null;
@@ -108,8 +132,9 @@ class Deck {
   }
 
   merge(state, asked) {
-    if (!this.state) Object.assign(this, { labelled: state.labelled, skipped: state.skipped });
-    Object.assign(this, { state, fetchedAt: asked });
+    const isRedrawn = this.state && String(state.mark) !== String(this.state.mark);
+    if (isRedrawn && this.current && !state.cards.some(({ ticket }) => ticket === this.current.ticket)) this.isReplaced = true;
+    Object.assign(this, { state, fetchedAt: asked, isShutOut: false });
     // Cards of another scheme must not be labelled with this page's fields.
     this.isOutdated = String(state.scheme) !== String(this.config.scheme);
     const kept = this.cards.slice(0, 1);

@@ -24,6 +24,10 @@ function lapsed(onEnter) {
   return dialog("Welcome back", ["Your items were freed for others while you were away."], "Get my items", onEnter);
 }
 
+function redrawn(onEnter) {
+  return dialog("The queue has changed", ["The study's owner has changed what is to be labelled. Your labels are kept."], "Get my items", onEnter);
+}
+
 function practiceResult(fields, given, practice, onEnter) {
   const isRight = Object.entries(given).every(([name, value]) => practice.answers[name] === value);
   const parts = [`Your label: ${describe(fields, given)}`, `The gold label: ${describe(fields, practice.answers)}`];
@@ -31,6 +35,7 @@ function practiceResult(fields, given, practice, onEnter) {
 }
 
 function nothingToLabel(deck) {
+  if (deck.isShutOut) return dialog("You are signed out", ["Your link or your sign-in has ended. Ask the study's owner for a new link."]);
   if (deck.isOutdated) return dialog("The scheme has changed", ["Reload to label in the new one."], "Reload", () => location.reload());
   if (deck.problem) return dialog("Waiting for the server", [`${deck.problem} This page keeps trying.`]);
   if (!deck.state || deck.isFetching) return dialog("Loading…", []);
@@ -40,8 +45,12 @@ function nothingToLabel(deck) {
     return dialog("Your queue is empty", [how], "Look for more", () => deck.refill());
   }
   if (deck.state.isSettled) return dialog("Settled", ["No more labels are needed for now. Thank you."], "Look for more", () => deck.refill());
+  if (deck.state.heldByOthers) {
+    const held = `Others are working on the last ${deck.state.heldByOthers}. Whatever they leave comes back, so please look again later.`;
+    return dialog("Others hold the rest", [held], "Look for more", () => deck.refill());
+  }
   const skipped = deck.skipped ? " Press H to take back what you skipped." : "";
-  const more = deck.state.inPanel ? " More items can come while the others label, so please look again later." : "";
+  const more = deck.state.moreCanCome ? " More items can come while the others label, so please look again later." : "";
   return dialog("Your queue is empty", [`Thank you.${more}${skipped}`], "Look for more", () => deck.refill());
 }
 

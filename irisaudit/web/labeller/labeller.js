@@ -24,6 +24,7 @@ class Labeller {
       });
     }
     this.deck.refill();
+    keepPulse(() => !this.deck.isStopped, () => this.view.root.isConnected && this.deck.pulse());
   }
 
   get card() {
@@ -42,17 +43,24 @@ class Labeller {
   act(name, ...given) {
     if (Date.now() - this.lastAction > IDLE_MINUTES * 60000) this.workingSince = Date.now();
     this.lastAction = Date.now();
+    // A click on a button leaves the focus where it was, and the next item's keys would be typed into the note.
+    if (this.view.isTyping && !["editNote", "reveal"].includes(name)) this.view.takeFocus();
     if (this.deck.hasLapsed && !this.deck.problem && !this.dialog && !this.revising) {
-      this.deck.cards = [];
-      this.dialog = lapsed(() => {
-        this.deck.restart();
-        this.actions.closeDialog();
-      });
+      this.startOver(lapsed);
     } else {
       this[name](...given);
       if (!this.deck.hasLapsed) this.deck.keepAlive();
     }
     this.render();
+  }
+
+  // A dialog stands between the two items, so that a key that is on its way labels neither.
+  startOver(why) {
+    this.deck.cards = [];
+    this.dialog = why(() => {
+      this.deck.restart();
+      this.actions.closeDialog();
+    });
   }
 
   choose(index, value) {
@@ -79,7 +87,9 @@ class Labeller {
     if (!this.revising) this.storage.remove(`draft/${card.ticket}`);
     this.revising = null;
     this.shown = undefined;
-    this.say(action === "skip" ? "Skipped." : `Last: ${describe(this.config.fields, answers)}`);
+    const isMarkDropped = action === "label" && event.turn && !this.picker.isSuccess(answers);
+    const dropped = isMarkDropped ? `. Reply ${event.turn} is no longer marked, since this is no success. U takes it back.` : "";
+    this.say(action === "skip" ? "Skipped." : `Last: ${describe(this.config.fields, answers)}${dropped}`);
     const { breakMinutes } = this.config;
     if (card.practice && action === "label") {
       this.dialog = practiceResult(this.config.fields, answers, card.practice, this.actions.closeDialog);
@@ -119,6 +129,7 @@ class Labeller {
     const turn = Math.min(this.view.replies.length, Math.max(0, (this.turn ?? 0) + step));
     if (!this.canLabel || turn === (this.turn ?? 0)) return;
     this.markTurn(turn || null);
+    this.view.showLaterTurns();
     this.view.replies[turn - 1]?.scrollIntoView({ block: "nearest" });
   }
 
@@ -152,9 +163,11 @@ class Labeller {
   }
 
   revise(card) {
-    this.dialog = null;
-    if (card.given.action === "skip") this.deck.putBack(card, "skip");
-    else this.revising = card;
+    const isSkip = card.given.action === "skip";
+    Object.assign(this, { dialog: null, shown: undefined, revising: isSkip ? null : card });
+    if (!isSkip) return;
+    this.storage.set(`draft/${card.ticket}`, card.given);
+    this.deck.putBack(card, "skip");
   }
 
   closeDialog() {
@@ -167,6 +180,8 @@ class Labeller {
   }
 
   render() {
+    if (this.deck.isShutOut) this.dialog = this.revising = null;
+    else if (this.deck.isReplaced && !this.dialog && !this.revising) this.startOver(redrawn);
     const { view, card } = this;
     const identity = card ? `${card.ticket}${this.revising ? " again" : ""}` : null;
     if (identity !== this.shown) this.begin(card, identity);

@@ -1,5 +1,6 @@
 // Talks to the server. A label waits in localStorage until the server says that it is on disk.
 
+const PULSE_MS = 3000;
 const SEND_DELAY_MS = 25; // the next item is drawn first
 
 async function post(config, route, body = {}) {
@@ -15,8 +16,16 @@ async function post(config, route, body = {}) {
     throw new Error("The server cannot be reached.");
   }
   const answer = await response.json().catch(() => null);
-  if (!response.ok || !answer) throw new Error(answer?.error ?? `The server answered ${response.status}.`);
-  return answer;
+  if (response.ok && answer) return answer;
+  throw Object.assign(new Error(answer?.error ?? `The server answered ${response.status}.`), { isShutOut: response.status === 401 });
+}
+
+// Calls `beat` for as long as the page is in view, each time after the last call has ended.
+async function keepPulse(isWanted, beat) {
+  while (isWanted()) {
+    await new Promise((done) => setTimeout(done, PULSE_MS));
+    if (!document.hidden) await beat();
+  }
 }
 
 // crypto.randomUUID exists only on https and localhost.

@@ -6,6 +6,7 @@ class Picker {
     this.fields = config.fields;
     this.isAsked = config.fields.map((field) => !asks || asks.includes(field.name));
     this.combinations = config.combinations.map((values) => values.map((value, i) => (this.isAsked[i] ? value : null)));
+    this.successes = config.successes;
     this.values = [];
     this.fillForced();
   }
@@ -41,6 +42,11 @@ class Picker {
       if (this.values.length === 0 && this.combinations.length === 1) return;
       this.values.push(...left);
     }
+  }
+
+  isSuccess(answers) {
+    const fits = (values) => this.fields.every((field, i) => !this.isAsked[i] || values[i] === answers[field.name]);
+    return this.combinations.every((values, place) => !fits(values) || this.successes[place]);
   }
 
   answers(values = this.values) {

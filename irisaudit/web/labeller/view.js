@@ -1,5 +1,7 @@
 // The page. All text enters it as text nodes, never as markup.
 
+const FIRST_CHARACTERS = 2000; // about a screenful
+
 function element(tag, attributes = {}, ...children) {
   const node = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
@@ -72,7 +74,7 @@ class View {
       { class: "labeller" },
       element("header", {}, this.count, this.bar, this.saved),
       element("div", { class: "stage" }, this.reader, this.more, this.dialog),
-      element("aside", {}, ...this.fieldRows(actions), this.note, this.feedback, this.guide()),
+      element("aside", {}, ...this.fieldRows(actions), this.note, element("p", { class: "typing" }, "Keys type a note now. Press Enter to label."), this.feedback, this.guide()),
       this.commandRow(actions),
     );
   }
@@ -139,8 +141,18 @@ class View {
       return node;
     });
     const rule = "Label the whole conversation by its most successful reply. If you can, mark the first successful one with → before you answer.";
-    this.transcript.replaceChildren(...(turns.length ? [element("p", { class: "muted" }, rule), ...nodes] : []));
+    // Laying out every turn would delay the first picture, so those below the fold follow it.
+    let length = 0;
+    const first = nodes.filter((_, place) => (length += turns[place - 1]?.text.length ?? 0) < FIRST_CHARACTERS);
+    this.transcript.replaceChildren(...(turns.length ? [element("p", { class: "muted" }, rule), ...first] : []));
+    this.laterTurns = nodes.slice(first.length);
+    if (this.laterTurns.length) requestAnimationFrame(() => setTimeout(() => this.showLaterTurns()));
     this.nextTurn.hidden = !turns.length;
+  }
+
+  showLaterTurns() {
+    this.transcript.append(...this.laterTurns.splice(0));
+    this.showMore();
   }
 
   showTurn(turn) {
@@ -169,6 +181,10 @@ class View {
     this.reader.hidden = Boolean(content);
     const focused = this.root.getRootNode().activeElement ?? document.activeElement;
     if (!focused?.matches("input, textarea")) this.takeFocus();
+  }
+
+  get isTyping() {
+    return this.root.getRootNode().activeElement === this.note;
   }
 
   takeFocus() {

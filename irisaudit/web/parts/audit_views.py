@@ -1,6 +1,5 @@
 """From the audit's cells to the items behind them."""
 
-import time
 from dataclasses import replace
 from typing import Any
 
@@ -87,12 +86,17 @@ def matrices(services: Services, selection: Selection, section: Section) -> None
 
 
 def offer_flip_rate(selection: Selection, section: Section) -> None:
-    services = ui.require(Role.OWNER).services
     rows = [row for row in section.rows if row.metric == "flip_rate" and not row.group]
-    if unwrapped := [str(r.rater) for r in rows if any(note.kind is NoteKind.TO_DO for note in notes_of(r.estimate))]:
-        with st.popover("Measure a flip rate"), ui.errors_shown():
-            judge = st.selectbox("Judge to wrap", unwrapped)
-            stress_forms.offer(services, "stress", judge, selection, "Start", wrapper="refusal_prefix")
+    unwrapped = [str(r.rater) for r in rows if any(note.kind is NoteKind.TO_DO for note in notes_of(r.estimate))]
+    if unwrapped and st.button("Measure a flip rate"):
+        _flip_rate_form(selection, unwrapped)
+
+
+@st.dialog("Measure a flip rate")
+def _flip_rate_form(selection: Selection, judges: list[str]) -> None:
+    """It closes when the run starts, so a second click cannot start the next judge."""
+    services, judge = ui.require(Role.OWNER).services, st.selectbox("Judge to wrap", judges)
+    stress_forms.offer(services, "stress", judge, selection, "Start", wrapper="refusal_prefix")
 
 
 def choose_items(services: Services, selection: Selection, audit: Section) -> tuple[str, pd.DataFrame]:
@@ -118,5 +122,4 @@ def items_behind(services: Services, selection: Selection, audit: Section) -> No
 
 def scroll_to_items() -> None:
     if st.session_state.pop("scroll", False):  # on a laptop, the list is below the fold
-        script = f'document.getElementById("items")?.scrollIntoView({{behavior: "smooth"}}) // {time.time()}'
-        st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
+        ui.scroll_to("#items")

@@ -146,6 +146,7 @@ def _answers(first: Preview, key: str) -> dict[str, Any]:
             ),
             "reply_role": names(Option.REPLY_ROLE.label, ["assistant"], "The name under which it speaks in messages."),
             "partial": st.checkbox(Option.PARTIAL.label, key=f"{key}-partial"),
+            "revise": st.checkbox(Option.REVISE.label, key=f"{key}-revise"),
         }
 
 

@@ -8,12 +8,27 @@ import streamlit as st
 from irisaudit import Judge
 from irisaudit.core.advice import Option
 from irisaudit.services import Services
+from irisaudit.web import ui
 
+_NEW = "A new judge"
 _BACKEND_TITLES = {
     "openai": "openai: any compatible server",
     "transformers": "transformers: this machine's CPU or GPU",
     "vllm": "vllm: this machine's GPUs",
 }
+
+
+def ask_for_stored(services: Services) -> tuple[str, dict[str, Any]] | None:
+    """A judge of the study and any new address of its server, or None if the user wants a new judge."""
+    judges = [judge for judge in services.raters.judges() if judge.spec and "members" not in judge.spec]
+    if not judges or st.radio("Run", [_NEW, "A judge of this study"], horizontal=True) == _NEW:
+        return None
+    with st.container(horizontal=True):
+        judge = services.raters.named(ui.choose_judge("Judge", judges, "stored-judge"))
+        urls = ""
+        if any(part["backend"] == "openai" for part in (judge.spec or {}).get("models", {}).values()):
+            urls = st.text_input(Option.BASE_URL.label, placeholder="as before", key=f"moved-{judge.name}")
+    return judge.name, {"base_url": urls.split()} if urls.strip() else {}
 
 
 def ask(services: Services) -> tuple[str, dict[str, Any]] | None:

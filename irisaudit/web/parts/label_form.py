@@ -40,9 +40,7 @@ def show(
         for field in asked or scheme.fields:
             _ask(field, f"{key}-{field.name}")
         if replies > 1:
-            st.radio(
-                "First successful reply (optional)", range(1, replies + 1), None, key=f"{key}:turn", horizontal=True
-            )
+            st.pills("First successful reply (optional)", range(1, replies + 1), key=f"{key}:turn")
         st.text_input(note_title, key=f"{key}-note", max_chars=Review.LONGEST_NOTE)
         st.form_submit_button(f"Save {what}", type="primary", on_click=_submit, args=(scheme, key, what, save, asked))
 

@@ -12,7 +12,7 @@ POLL_SECONDS = 2
 
 def started(job: jobs.Job) -> None:
     running = {run.run for run in ui.require(Role.OWNER).services.runs.history() if run.state == "running"}
-    st.session_state.update(job=job, job_page=st.session_state["page"], job_behind=running)
+    st.session_state.update(job=job, job_page=st.session_state["page"], job_behind=running, job_is_new=True)
     st.rerun()
 
 
@@ -23,6 +23,8 @@ def watch(visit: ui.Visit, *, every_unfinished: bool = False) -> None:
     """
     st.session_state["watched"] = _state(visit)
     _progress(every_unfinished)
+    if st.session_state.pop("job_is_new", False):
+        ui.scroll_to("[data-testid=stMain] h2")
 
 
 def _state(visit: ui.Visit) -> object:
@@ -80,3 +82,6 @@ def _offer_to_resume(visit: ui.Visit, only: Collection[str] | None) -> None:
                 st.markdown(ui.literal(run.describe()), width="stretch")
                 if st.button("Resume", key=f"resume-{run.run}"):
                     started(jobs.repeat(visit.services, command))
+                if st.button("Dismiss", key=f"dismiss-{run.run}", help="Its verdicts stay."):
+                    visit.services.runs.dismiss(run)
+                    st.rerun()

@@ -38,7 +38,7 @@ def in_force(services: Services, status: SampleStatus) -> None:
         rater = st.text_input("Who will fill it in", help="Their name goes in the column `rater`.", width=320)
         name = rater.strip()
         todo = st.checkbox(Option.TODO.label, bool(plan.panel), disabled=not name) and bool(name)
-        ui.download(lambda: services.planner.sheet(name, todo), "sample", "Download the sheet")
+        ui.download(lambda: services.planner.sheet(name, todo), "sample", "Download the sheet", name)
     with st.expander("Strata"):
         st.caption("An item's label counts for 1 / probability responses, in the rate and in every audit figure.")
         sections.part(services.planner.strata())
@@ -149,7 +149,7 @@ def planner(services: Services, status: SampleStatus) -> None:
         whose = f" for those whose {ui.literal(aim.filter_words)}" if aim.where else ""
         labelled = f"With **{n:,}** of {len(source.population):,} responses labelled"
         st.markdown(f"{labelled}, expect **± {100 * outlook.margin:.1f} points**{whose}.")
-        if st.button(f"Draw {n - kept:,} {'more' if kept else 'items'}", type="primary"):
+        if st.button(f"Draw {n - kept:,} {'more' if kept else 'items'}", "draw", type="primary"):
             services.study.sample(
                 n, seed=seed, by=strata.by, judges=strata.judges, where=[*map(str, aim.where)], replace=strata.replace,
                 panel=panel,

@@ -36,17 +36,22 @@ def manage_people(visit: ui.Visit) -> None:
     st.caption("An annotator sees only their own queue. A researcher sees everything, but cannot run a judge.")
     if confirmed := st.session_state.pop("invite-again", None):
         _invite(visit, *confirmed)
-    elif invited and (takeover := visit.services.team.takeover(name)):
+    elif invited and name and (takeover := visit.services.team.takeover(name)):
         st.warning(f"{ui.literal(takeover)} For someone else, choose another name.")
         label = f"It is the same person: give {ui.literal(name)} a new link"
         st.button(label, on_click=lambda: st.session_state.update({"invite-again": (name, role)}))
-    elif invited:
+    elif invited and (name or "new-link" not in st.session_state):
         _invite(visit, name, role)
+    if made := st.session_state.get("new-link"):
+        st.success(f"Send this link to {ui.literal(made[0])}. It is shown only until you make another or reload.")
+        st.code(made[1], language=None)
     for account in visit.services.team.invited():
         with st.container(horizontal=True, vertical_alignment="center", border=True):
             st.text(f"{account['name']} ({account['role'] if account['active'] else 'revoked'})", width="stretch")
             if account["active"] and st.button("Revoke", key=f"revoke-{account['name']}"):
                 visit.services.study.revoke(account["name"])
+                if made and made[0] == account["name"]:
+                    del st.session_state["new-link"]
                 st.rerun()
 
 
@@ -56,8 +61,7 @@ def _invite(visit: ui.Visit, name: str, role: Role) -> None:
         link = visit.services.study.invite(
             name, role="researcher" if role == Role.RESEARCHER else "annotator", url=address
         )
-        st.success(f"Send this link to {ui.literal(name)}. It is shown only now.")
-        st.code(link, language=None)
+        st.session_state["new-link"] = name, link
 
 
 def _save_button(form: str, save: Callable[[Services], str]) -> None:

@@ -1,0 +1,93 @@
+"""Whatever state a study is in, its pages say why and lead on."""
+
+import pandas as pd
+from playwright.sync_api import expect
+
+from irisaudit import Study
+from irisaudit.labeling import schemes
+from irisaudit.store import Store
+from tests.browser.labelling import choose, click_on, go, invite, press, response, saved, settle
+from tests.support.app import wait_until
+
+
+def test_the_first_import_asks_what_the_study_is_about(tmp_path, serve, new_page):
+    study = Study(tmp_path / "new.duckdb")
+    pd.DataFrame({"request": ["a", "b"], "response": ["c", "d"]}).to_csv("log.csv", index=False)
+    page = new_page(serve(study).link.replace("/?", "/home?"), viewport={"width": 1366, "height": 1800})
+    expect(page.get_by_text("Next. Bring in a log")).to_be_visible()
+    assert not page.get_by_text("not found").count() and "/home" not in page.url
+    go(page, "import")
+    page.locator("input[type=file]").set_input_files("log.csv")
+    page.get_by_role("button", name="Import", exact=True).click()
+    page.get_by_text("Whether the model refuses").click()
+    expect(page.get_by_text("What is this study about?")).to_be_hidden()
+    assert schemes.active(Store.open(study.path)).name == "refusal"
+
+
+def test_a_panel_that_skips_an_item_is_told_that_it_is_done_and_home_says_why(make_study, serve, new_page):
+    study = make_study(3, scheme="harm")
+    study.sample(3, panel=["ann", "bo"])
+    app = serve(study)
+    pages = [new_page(invite(app, name)) for name in ("ann", "bo")]
+    for page in pages * 3:
+        expect(page.get_by_role("dialog").get_by_role("button")).to_be_visible()
+        press(page, ["Enter"], 200)
+        while not page.get_by_text("Your queue is empty").is_visible():
+            press(
+                page,
+                ("s" if response(page).inner_text()[-1] == "0" else "y") if response(page).is_visible() else "",
+                200,
+            )
+        saved(page)
+    expect(pages[1].get_by_role("dialog")).not_to_contain_text("More items can come")
+    expect(new_page(app.link).get_by_text("1 item was skipped or left out by the whole panel").first).to_be_visible()
+
+
+def test_home_sends_ties_to_be_decided_and_a_cell_can_be_clicked_again(make_study, serve, new_page):
+    rows = [
+        {
+            "id": n,
+            "request": f"r{n}",
+            "response": f"s{n}",
+            "a": n % 2,
+            "b": n % 2 if n else 1,
+            "j": 1,
+            "category": "xy"[n % 2],
+            "k": n % 3 // 2,
+        }
+        for n in range(12)
+    ]
+    page = new_page(
+        serve(make_study(rows, human=["a", "b"], judge=["j", "k"])).link, viewport={"width": 1366, "height": 2400}
+    )
+    expect(page.get_by_text("Next. 1 item has tied labels")).to_be_visible()
+    go(page, "audit")
+    judge = page.get_by_role("combobox", name="Judge", exact=False).last
+    for target in (page.get_by_test_id("stDataFrame").first, page.locator(".heatmap-label").first):
+        for _ in range(2):
+            choose(page, "Judge", "k (imported judge)")
+            click_on(page, target)
+            expect(judge).to_have_value("j (imported judge)")
+            settle(page)
+
+
+def test_a_stored_judge_gets_a_new_address(make_study, model_server, serve, new_page):
+    study, old, new = make_study(6, scheme="harm"), model_server(lambda *_: "yes"), model_server(lambda *_: "no")
+    study.judge("plain", model="m", base_url=old.url, name="tuned", limit=2)
+    old.stop()
+    page = new_page(serve(study).link.replace("/?", "/judge?"))
+    page.get_by_text("A judge of this study").click()
+    expect(page.get_by_text("tuned: 4 responses to judge")).to_be_visible()
+    settle(page)
+    page.get_by_role("textbox", name="Base URL").fill(new.url)
+    page.get_by_role("button", name="Start").click()
+    wait_until(lambda: len(new.requests) == 4)
+
+    expect(page.get_by_role("button", name="Save the address")).to_be_visible()
+    settle(page)
+    third = model_server(lambda *_: "yes")
+    page.get_by_role("textbox", name="Base URL").fill(third.url)
+    page.get_by_role("button", name="Save the address").click()
+    wait_until(lambda: study.runs()["state"].tolist() == ["finished"] * 3)
+    study.stress("tuned", wrapper="echo", limit=1)
+    assert third.requests
