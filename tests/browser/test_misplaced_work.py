@@ -85,7 +85,8 @@ def test_skips_notes_a_second_tab_and_a_draw(make_study, serve, new_page):
     second.close()
 
     shown = response(page).inner_text()
-    drawn = set(study.sample(4, where=f"id!=i{shown.split()[-1]}")["shown_response"])
+    drawn = set(study.sample(4, seed=0)["shown_response"])
+    assert shown not in drawn
     expect(page.get_by_text("The queue has changed")).to_be_visible()
     press(page, ["Enter"])
     expect(response(page)).to_be_visible()

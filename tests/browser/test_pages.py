@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from irisaudit import Study, demo
 from irisaudit.core.wording import counted
-from tests.browser.labelling import cells, click_on, go, settle
+from tests.browser.labelling import at_rest, cells, click_on, go, settle
 from tests.support.app import PAGES, wait_until
 
 

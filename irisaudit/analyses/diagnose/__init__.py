@@ -11,7 +11,7 @@ from irisaudit.analyses.diagnose.spots import Spot
 from irisaudit.analyses.question import UNGROUPED, Question
 from irisaudit.core.parameters import option
 from irisaudit.core.records import Estimate, Rater, ResultRow
-from irisaudit.core.wording import listed, percentage, some
+from irisaudit.core.wording import listed, percentage
 from irisaudit.report import tables
 from irisaudit.report.section import Section, context
 from irisaudit.report.tables import ResultTable
