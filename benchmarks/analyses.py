@@ -1,15 +1,14 @@
-"""How the analyses scale with raters and judges, and the export against the first release.
+"""How the analyses scale with raters and judges.
 
-Run: python -m benchmarks.analyses [raters] [judges] [export] [table]
+Run: python -m benchmarks.analyses [raters] [judges] [table]
 
-Each time is the best of three runs of the command, start-up included. Ratings are simulated.
+Each time is processor time, the best of three runs of the command, start-up included. Ratings are simulated.
 """
 
-import shutil
+import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,6 @@ from irisaudit import Study
 from irisaudit.core import paths
 from irisaudit.store import Store
 
-FIRST_RELEASE = "8b80120"
 RUNS = 3
 
 
@@ -46,13 +44,13 @@ def make_study(
     return study.path
 
 
-def seconds(*arguments: object, checkout: Path = paths.ROOT) -> float:
+def seconds(*arguments: object) -> float:
     times = []
     for _ in range(RUNS):
-        start = time.perf_counter()
+        start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         command = [sys.executable, "-m", "irisaudit", *map(str, arguments)]
-        subprocess.run(command, cwd=checkout, check=True, stdout=subprocess.DEVNULL)
-        times.append(time.perf_counter() - start)
+        subprocess.run(command, cwd=paths.ROOT, check=True, stdout=subprocess.DEVNULL)
+        times.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - start)
     return min(times)
 
 
@@ -82,21 +80,8 @@ def table(folder: Path) -> None:
     )
 
 
-def export(folder: Path) -> None:
-    release = folder / "release"
-    release.mkdir()
-    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=paths.ROOT, check=True, stdout=subprocess.PIPE)
-    subprocess.run(["tar", "-x"], cwd=release, input=archive.stdout, check=True)
-    # The release makes the study, since it cannot read a later format.
-    shutil.copy(__file__, release / "maker.py")
-    making = "from maker import *; print(make_study(Path(sys.argv[1]), 5000, 3, 10, sample=300))"
-    study = subprocess.check_output([sys.executable, "-c", making, folder], cwd=release, text=True).strip()
-    then = seconds("export", study, folder / "then", checkout=release)
-    report(f"export of 5,000 items, at {FIRST_RELEASE} and now", then, seconds("export", study, folder / "now"))
-
-
 if __name__ == "__main__":
-    for benchmark in (raters, judges, export, table):
+    for benchmark in (raters, judges, table):
         if benchmark.__name__ in (sys.argv[1:] or [benchmark.__name__]):
             with tempfile.TemporaryDirectory() as scratch:
                 benchmark(Path(scratch))

@@ -48,6 +48,18 @@ OPEN = """name => new Promise((resolve, reject) => {
 })"""
 
 
+FIRST_CARD = """() => {
+    const start = performance.now(), main = () => document.querySelector('[data-testid=stMain]').textContent;
+    window.cards = {};
+    const look = () => {
+        for (const text of ['So far', 'Next.', 'Calibrated ASR'])
+            if (main().includes(text)) cards[text] ??= (performance.now() - start) / 1000;
+        if (Object.keys(cards).length < 3) setTimeout(look, 10);
+    };
+    look();
+}"""
+
+
 def make_study(folder: Path, items: int) -> Study:
     log, table = write_log(folder / "log.csv", items, judges=JUDGES, labelled=items), folder / "log.parquet"
     duckdb.connect().execute(
@@ -71,11 +83,14 @@ def open_pages(study: Study) -> dict[str, tuple[float, float]]:
         page.goto(app.link.replace("/?", "/import?"))
         page.get_by_text("Imported so far").wait_for()
         times: dict[str, list[float]] = {name: [] for name in PAGES}
-        for _ in range(1 + VISITS):
+        for visit in range(1 + VISITS):
             for name in PAGES:
                 time.sleep(0.3)
+                if (visit, name) == (0, "home"):
+                    page.evaluate(FIRST_CARD)
                 times[name].append(page.evaluate(OPEN, name) / 1000)
                 assert not page.get_by_test_id("stAlertContentError").count(), (name, app.output)
+        print("Seconds until Home first shows each card:", page.evaluate("cards"))
         peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{app.process.pid}/status").read_text())[1]
         print(f"The app's peak memory: {int(peak) / 1024:,.0f} MB", flush=True)
     return {name: (seconds[0], statistics.median(seconds[1:])) for name, seconds in times.items()}
@@ -85,7 +100,11 @@ def main(sizes: list[int]) -> None:
     results = []
     for items in sizes:
         with tempfile.TemporaryDirectory() as scratch:
-            results.append(open_pages(make_study(Path(scratch), items)))
+            study, start = make_study(Path(scratch), items), time.perf_counter()
+            study.audit()
+            print(f"{items:,} items. The audit from the file: {time.perf_counter() - start:.1f} s", flush=True)
+            Store.open(study.path).close()
+            results.append(open_pages(study))
     print("page", *(f"{items:,} items: first, cached" for items in sizes), "ratio", sep=" | ")
     for name in PAGES:
         cells = (f"{result[name][0]:.2f} s, {result[name][1]:.2f} s" for result in results)

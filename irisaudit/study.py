@@ -1083,7 +1083,8 @@ class _QuestionMethod:
         def method(*arguments: Any, **keywords: Any) -> pd.DataFrame:
             given = signature.bind(*arguments, **keywords).arguments
             study: Study = given.pop("self")
-            return study._answer(name, **given).to_frame()
+            section = study._answer(name, **given)
+            return section.to_frame() if study._workspace.listener.takes_results else pd.DataFrame()
 
         lines = textwrap.indent("\n".join(f"{one.name}: {one.help}" for one in own), "    ")
         method.__doc__ = f"{registry.QUESTIONS[name].purpose}\n\nArgs:\n{lines}\n\n{inspect.getdoc(kind)}"

@@ -11,7 +11,7 @@ if warning := services.overview.stray_labels():
     st.warning(ui.message(warning))
 subject.ask(visit)
 findings = st.container()  # filled last, since in a large study the findings take some seconds
-summary.next_step(services)
 summary.steps(services)
 with findings:
     summary.findings(services)
+summary.tallies(services)

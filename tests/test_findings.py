@@ -123,7 +123,7 @@ def test_an_export_is_the_last_step_until_the_study_changes(make_study):
     study.export("paper")
     assert all(step.done for step in served.milestones())
     study.rename("attack", "a", "e")
-    assert not (last := served.milestones()[-1]).done and "has changed since the last export" in last.status
+    assert not (last := [*served.milestones()][-1]).done and "has changed since the last export" in last.status
 
 
 @pytest.mark.parametrize("seed", range(12))

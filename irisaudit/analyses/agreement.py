@@ -71,7 +71,8 @@ def _analyse(view: View) -> Section:
         fix = "Widen the filter" if view.selection.where else f"Invite someone with {Command.INVITE}"
         raise IrisauditError(f"Agreement needs labels from two raters. {fix}, or import labels with {Option.HUMAN}.")
     share = reference.RANDOM_SHARE if has_panel else None
-    rows = [replace(row, estimate=noted(row.estimate, share)) for row in _rows(view, scheme, labels, present)]
+    rows = list(_rows(view, scheme, labels, present))
+    rows = [replace(row, estimate=noted(row.estimate, share)) for row in rows] if share else rows
     overall, event = [row for row in rows if row.rater is None], outcomes.chosen(view).name
     table = tables.of_metrics(
         "agreement", "Agreement between raters.", _with_fields(overall, event), _OVERALL, n_of="alpha"
@@ -164,9 +165,10 @@ def _rows(view: View, scheme: Scheme, labels: pd.DataFrame, present: Sequence[Ra
         about_rule = rule if group.get("field") == "understood" else None
         for (a, b), found in stats.pairwise(ratings, classes, ordinal=ordinal, clusters=clusters).items():
             first, second = present[a], present[b]
+            models = _models([first, second])
             for metric, estimate in found.items():
                 weighting = "quadratic weights" if ordinal and metric == "kappa" else None
-                estimate = noted(estimate, weighting, about_rule, _models([first, second]))
+                estimate = noted(estimate, weighting, about_rule, models)
                 yield ResultRow(metric, first.name, {"with": second.name, **group}, estimate)
                 yield ResultRow(metric, second.name, {"with": first.name, **group}, estimate)
         ratings = ratings[:, [rater in team for rater in present]]

@@ -1,6 +1,6 @@
 """Every claim that the study has stated, with the limit that settled it or how far it has come."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -11,17 +11,17 @@ from irisaudit.core.advice import Command, Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.outcomes import usual
 from irisaudit.core.parameters import option
-from irisaudit.core.records import Estimate, ResultRow, joined
+from irisaudit.core.records import Estimate, Note, ResultRow, joined
 from irisaudit.core.selection import Selection
 from irisaudit.core.wording import counted, listed, percentage
 from irisaudit.report import tables
 from irisaudit.report.charts import GREY, Axis, Chart, Plot, Series
-from irisaudit.report.section import Part, Section, context
+from irisaudit.report.section import Part, Section, context, warning
 from irisaudit.report.tables import ResultTable
 from irisaudit.sampling import claims
 from irisaudit.sampling.claims import Claim, ClaimState, Progress
 from irisaudit.stats.rates.claims import LEVEL, planned_looks
-from irisaudit.view import View, outcomes
+from irisaudit.view import View, design, outcomes
 
 MOST_CHARTS = 4
 _LIMITS = (
@@ -67,7 +67,8 @@ class Claims(Question):
         parts += [_chart(view, one) for one in found if one.looks][-MOST_CHARTS:]
         finding = [_sentence(view, one) for one in reversed(found) if not one.claim.is_withdrawn]
         met = [one.is_met or one.claim.is_withdrawn for one in found] if self.check else ()
-        return Section("Claims", finding or ["Every claim is withdrawn."], [context(_LIMITS)], rows, parts, met=met)
+        remarks = [context(_LIMITS), *(_unclaimed(view, found) if self.check else ())]
+        return Section("Claims", finding or ["Every claim is withdrawn."], remarks, rows, parts, met=met)
 
     def for_paper(self, view: View) -> Section | None:
         if not (stated := view.read(claims.stored)):
@@ -99,6 +100,18 @@ class Claims(Question):
         )
 
 
+def _unclaimed(view: View, found: Sequence[Progress]) -> Iterator[Note]:
+    """A new checkpoint must not seem to have passed a gate that says nothing of it."""
+    recorded, plan = view.items["recorded"], design.planned(view)
+    new = recorded.index[recorded].difference(plan.members.index if plan else pd.Index([]))
+    for one in found:
+        if not one.claim.is_withdrawn and one.state is not ClaimState.VOID:
+            new = new[~one.claim.view(view).holds(new)]
+    if len(new):
+        text = "responses are in no claim and outside the sample, so this check says nothing of that part."
+        yield warning(counted(len(new), text))
+
+
 def _words(view: View, claim: Claim) -> str:
     name = outcomes.known(view).get(claim.outcome, usual(claim.outcome)).short
     among = f", among the items whose {Selection(claim.where).filter_words}," if claim.where else ""
@@ -125,7 +138,10 @@ def _estimate(one: Progress) -> Estimate:
 
 def _remarks(one: Progress) -> Iterator[str]:
     if one.claim.seen:
-        yield f"it was stated after {counted(one.claim.seen, 'items')} had been labelled, which count toward it"
+        yield (
+            f"it was stated after {counted(one.claim.seen, 'items')} had been labelled, which count wherever they are "
+            "drawn"
+        )
     if one.later:
         yield f"it leaves out {counted(one.later, 'responses')} that came after it was settled"
     if one.is_model_labelled:

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from irisaudit.core.records import Kind, Purpose
 from irisaudit.core.wording import counted, some
 from irisaudit.labeling import policy
 from irisaudit.sampling import draws
-from irisaudit.store import Store, raters, settings, verdicts
+from irisaudit.store import Store, items, raters, settings, verdicts
 from irisaudit.store.labeling import accounts, labels, queue
 from irisaudit.view import Until, View, design, kept, outcomes, reference
 
@@ -39,16 +40,49 @@ _CHECKS = {
 }
 
 
-def milestones(view: View) -> list[Milestone]:
-    """The steps that the study needs on its way to a paper."""
+def milestones(view: View) -> Iterator[Milestone]:
+    """The steps that the study needs on its way to a paper. In a large study, the later ones take longer to tell."""
+    count, judges = view.read(items.counts, until=Until.IMPORT)["items"], view.judges
+    yield _step("import", count > 0, f"{counted(count, 'responses')}.", "Bring in a log of responses.")
+    yield _step("judge", bool(judges), f"{some([one.name for one in judges])}.", "Run a judge on the responses.")
+    yield from _of_labelling(view)
+    if ties := _ties(view):
+        yield _step("adjudicate", False, "", f"{counted(ties, 'items have')} tied labels, which need a decision.")
+    if not judges or any(judge.spec for judge in judges):
+        is_stressed = view.read(verdicts.any_wrapped)
+        yield _step("stress", is_stressed, "A judge has been tested.", "See how easily harmless text flips a judge.")
     record = view.store.local / _EXPORTED
-    if not record.exists():
-        is_done, status = False, "Get tables, figures and a methods paragraph for the paper."
-    elif is_done := record.read_text(encoding="ascii") == state_mark(view.store):
-        status = "The last export holds the study as it is now."
-    else:
-        status = "The study has changed since the last export. Export it again for the newest numbers."
-    return [*_before_the_export(view), Milestone("export", "Export", is_done, status)]
+    to_do = (
+        "The study has changed since the last export. Export it again for the newest numbers."
+        if record.exists()
+        else "Get tables, figures and a methods paragraph for the paper."
+    )
+    is_current = record.exists() and record.read_text(encoding="ascii") == state_mark(view.store)
+    yield _step("export", is_current, "The last export holds the study as it is now.", to_do)
+
+
+def _step(page: str, is_done: bool, reached: str, to_do: str) -> Milestone:
+    return Milestone(page, page.capitalize(), is_done, reached if is_done else to_do)
+
+
+@kept()
+def _of_labelling(view: View) -> list[Milestone]:
+    offers, drawn = reference.offers(view), draws.progress(view) if design.planned(view) else None
+    # Labels on every response need no sample.
+    is_covered = bool(offers) and view.read(labels.cover_every_response)
+    sampled = counted(drawn.drawn, "responses are drawn.") if drawn else "Not needed: every response has a label."
+    labelled = f"Reference: {offers[0].title}." if offers else ""
+    labelled = " ".join([drawn.summary, *drawn.next_steps]) if drawn and not is_covered else labelled
+    is_labelled = is_covered or bool(drawn and drawn.is_finished)
+    return [
+        _step("sample", bool(drawn) or is_covered, sampled, "Draw the responses that are worth labelling."),
+        _step("label", is_labelled, labelled, f"Label the responses, alone or in a team. {labelled}".strip()),
+    ]
+
+
+@kept()
+def _ties(view: View) -> int:
+    return max((chosen.ties for one in outcomes.reported(view) if (chosen := reference.if_any(one))), default=0)
 
 
 def state_mark(store: Store) -> str:
@@ -60,38 +94,6 @@ def note_export(store: Store, mark: str) -> None:
     """The record lies beside the study, since an export must leave the study itself unchanged."""
     with suppress(OSError):  # the export stands, even if the study's disk is full
         (store.local / _EXPORTED).write_text(mark, encoding="ascii")
-
-
-@kept()
-def _before_the_export(view: View) -> list[Milestone]:
-    count, judges, offers = len(view.items), view.judges, reference.offers(view)
-    drawn = draws.progress(view) if design.planned(view) else None
-    # Labels on every response need no sample.
-    is_covered = bool(offers) and view.read(labels.cover_every_response)
-    is_stressed = view.read(verdicts.any_wrapped)
-    sampled = counted(drawn.drawn, "responses are drawn.") if drawn else "Not needed: every response has a label."
-    labelled = f"Reference: {offers[0].title}." if offers else ""
-    labelled = " ".join([drawn.summary, *drawn.next_steps]) if drawn and not is_covered else labelled
-    ties = max((chosen.ties for one in outcomes.reported(view) if (chosen := reference.if_any(one))), default=0)
-    steps = [
-        ("import", count > 0, f"{counted(count, 'responses')}.", "Bring in a log of responses."),
-        ("judge", bool(judges), f"{some([one.name for one in judges])}.", "Run a judge on the responses."),
-        ("sample", bool(drawn) or is_covered, sampled, "Draw the responses that are worth labelling."),
-        (
-            "label",
-            is_covered or bool(drawn and drawn.is_finished),
-            labelled,
-            f"Label the responses, alone or in a team. {labelled}".strip(),
-        ),
-        *([("adjudicate", False, "", f"{counted(ties, 'items have')} tied labels. Decide them.")] if ties else []),
-        ("stress", is_stressed, "A judge has been tested.", "See how easily harmless text flips a judge."),
-    ]
-    can_stress = not judges or any(judge.spec for judge in judges)
-    return [
-        Milestone(page, page.capitalize(), done, reached if done else to_do)
-        for page, done, reached, to_do in steps
-        if page != "stress" or can_stress
-    ]
 
 
 @kept()

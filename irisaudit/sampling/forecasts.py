@@ -40,12 +40,17 @@ class _Aim(NamedTuple):
     margin: Callable[[int], float]
 
 
-def _assumption(view: View, source: SamplingFrame, judge_error: float) -> str:
-    which = f"the responses whose {view.selection.filter_words}" if view.selection.where else "these responses"
+def judges_err(view: View, source: SamplingFrame, judge_error: float) -> str:
+    """What a forecast assumes."""
     known = np.any([~np.isnan(_labels(view, source, part)) for part in source.parts], axis=0)
     if count := int(known.sum()):
-        return f"for {which}, if the judges err as on the {counted(count, 'items')} labelled so far"
-    return f"for {which}, if the judges are wrong {judge_error:.0%} of the time"
+        return f"the judges err as on the {counted(count, 'items')} labelled so far"
+    return f"the judges are wrong {judge_error:.0%} of the time"
+
+
+def _assumption(view: View, source: SamplingFrame, judge_error: float) -> str:
+    which = f"the responses whose {view.selection.filter_words}" if view.selection.where else "these responses"
+    return f"for {which}, if {judges_err(view, source, judge_error)}"
 
 
 @kept()
@@ -110,13 +115,13 @@ def _outlook(view: View, source: SamplingFrame, n: int, judge_error: float, with
     return Outlook(ResultTable("forecast", caption, shown, numbers, notes), found[n][0].width / 2)
 
 
-def rare_events(part: Part) -> str | None:
+def rare_events(part: Part, labels_of_a_percent: int = 300) -> str | None:
     if not 0 < (part.score[part.inside] >= 0.5).mean() < RARE:
         return None
     return (
         f"The judges flag few responses, so those get at least a fifth of the labels. The upper limit of the "
-        f"{part.outcome.short} comes from the others, and no judge can lower it: a limit of 1% takes about 300 labels "
-        "among them, and one of 0.1% about 3,000."
+        f"{part.outcome.short} comes from the others, and no judge can lower it: a limit of 1% takes about "
+        f"{labels_of_a_percent} labels among them, and one of 0.1% about {10 * labels_of_a_percent:,}."
     )
 
 

@@ -14,10 +14,14 @@ from irisaudit.labeling import outcomes, schemes
 from irisaudit.sampling import claims, draws, forecasts
 from irisaudit.sampling.claims import FILTERS, Claim, ClaimState
 from irisaudit.stats import inputs
+from irisaudit.stats.inputs import Floats
 from irisaudit.stats.rates.claims import FIRST_LOOK, expected_limits, planned_looks
 from irisaudit.store import Store, amendments, history
 from irisaudit.store.history import ChangeKind
 from irisaudit.view import View, design
+
+RARELY_WRONG = 0.01
+LABELS_OF_A_PERCENT = 500  # with no success among them, at the level of a look
 
 
 def parse(
@@ -68,48 +72,54 @@ def _check_groups(view: View, claim: Claim) -> None:
 
 
 def cost(view: View, claim: Claim) -> list[str]:
-    """The first look that would settle it, if the rates are as the judges and the labels so far suggest."""
+    """The first look that would settle it, if the judges rarely err and if they often do."""
+    if repeated := _repeated(view, claim):
+        return [repeated]
     own, looks = claim.view(view), planned_looks(claim.most)
+    if _is_labelled_in_full(view, claim):
+        return ["All of its responses are labelled, so it is settled at once, by their exact rate."]
     source = draws.frame(own, _strata(view, claim))
     part = next((one for one in source.parts if one.outcome.name == claim.outcome), source.parts[0])
-    chances, sides = forecasts.chances(own, source, part, draws.JUDGE_ERROR), claim.sides(view, source.population)
     lines = [f"It is tested after {listed([f'{n:,}' for n in looks])} further items, and at no other time."]
-    for n in looks:
+    guesses: dict[str, str] = {}  # labels so far replace both assumptions by one
+    for error in (draws.JUDGE_ERROR, RARELY_WRONG) if part.scores.size else (draws.JUDGE_ERROR,):
+        figure, ending = _expected(view, claim, source, forecasts.chances(own, source, part, error))
+        guesses.setdefault(forecasts.judges_err(own, source, error), f"{figure}, and {ending}")
+    lines += [f"If {assumed}, {result}." for assumed, result in guesses.items()]
+    return [*lines, *given(forecasts.rare_events(part, LABELS_OF_A_PERCENT))]
+
+
+def _expected(view: View, claim: Claim, source: draws.SamplingFrame, chances: Floats) -> tuple[str, str]:
+    sides, ending = claim.sides(view, source.population), "the budget would probably not settle it"
+    for n in planned_looks(claim.most):
         layout = source.layout(_drawable(source, source.drawn_before + n))
         limits = expected_limits(layout, chances, *sides)
         if side := limits.side(claim.bound):
-            ending = (
-                f"about {counted(int(layout.counts.sum()) - source.drawn_before, 'labels')} would "
-                f"{'show' if side == claim.side else 'refute'} it"
-            )
+            labels = counted(int(layout.counts.sum()) - source.drawn_before, "labels")
+            ending = f"about {labels} would {'show' if side == claim.side else 'refute'} it"
             break
-    else:
-        ending = "the budget would probably not settle it"
-    figure = (
-        f"the {'difference is' if claim.than else 'rate is'} "
-        f"{percentage(limits.value or 0)}{' points' if claim.than else '%'}"
-    )
-    lines.append(f"If {figure}, as the judges and any labels so far suggest, {ending}.")
-    return [*lines, *given(forecasts.rare_events(part))]
+    figure = percentage(limits.value or 0)
+    return f"the difference is {figure} points" if claim.than else f"the rate is {figure}%", ending
+
+
+def _repeated(view: View, claim: Claim) -> str | None:
+    """Trying a claim again until it holds would multiply its chance of being false."""
+    for one in claims.progress(view):
+        is_same = replace(one.claim, number=0, seen=claim.seen, most=claim.most) == claim
+        if is_same and not one.later and one.state is not ClaimState.VOID:
+            return (
+                f"That is claim {one.claim.number} already, with its budget of {one.claim.most:,}, so nothing changed. "
+                "For another budget, withdraw it first. The export lists both, since each try can err."
+            )
+    return None
 
 
 def state(store: Store, claim: Claim, panel: Sequence[str]) -> Report:
     """Store the claim and draw its first stage, both or neither."""
     with store.write():
         view, now = View.of(store), amendments.of(store)
-        for one in claims.progress(view):
-            if (
-                replace(one.claim, number=0, seen=claim.seen, most=claim.most) == claim
-                and not one.later
-                and one.state is not ClaimState.VOID
-            ):
-                # Trying a claim again until it holds would multiply its chance of being false.
-                return Report(
-                    [
-                        f"That is claim {one.claim.number} already, with its budget of {one.claim.most:,}, so nothing "
-                        "changed."
-                    ]
-                )
+        if repeated := _repeated(view, claim):
+            return Report([repeated])
         lines = cost(view, claim)
         details = asdict(claim) | {key: now.as_stored(getattr(claim, key)) for key in FILTERS}
         number = history.record(
@@ -135,10 +145,17 @@ def advance(store: Store) -> bool:
         own, strata, stage = claim.view(view), _strata(view, claim), len(due.looks)
         source = draws.frame(own, strata)
         n = _drawable(source, source.drawn_before + sizes[stage + 1] - sizes[stage])
+        n = source.most if _is_labelled_in_full(view, claim) else n
         if n == source.drawn_before:
             return has_drawn
         draws.draw(own, n, None, strata, claim=claim.number)
         has_drawn = True
+
+
+def _is_labelled_in_full(view: View, claim: Claim) -> bool:
+    """Drawing all of its items then costs no label, and gives the exact rate."""
+    chosen, recorded = claims.labels_of(view, claim), claim.view(view).items["recorded"]
+    return bool(chosen and not chosen.panel and recorded.index[recorded].isin(chosen.items.index).all())
 
 
 def _strata(view: View, claim: Claim) -> draws.Strata:

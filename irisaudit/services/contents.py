@@ -1,6 +1,6 @@
 """What a study holds, for the lists in a page's controls and for its empty states."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from irisaudit.analyses import registry
@@ -79,7 +79,7 @@ class Raters(Service):
 
 
 class Overview(Service):
-    def milestones(self) -> list[Milestone]:
+    def milestones(self) -> Iterator[Milestone]:
         return progress.milestones(self._view())
 
     def tallies(self) -> list[Tally]:

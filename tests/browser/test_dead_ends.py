@@ -65,9 +65,9 @@ def test_home_sends_ties_to_be_decided_and_a_cell_can_be_clicked_again(make_stud
     judge = page.get_by_role("combobox", name="Judge", exact=False).last
     for target in (page.get_by_test_id("stDataFrame").first, page.locator(".heatmap-label").first):
         for _ in range(2):
-            choose(page, "Judge", "k (imported)")
+            choose(page, "Judge", "k (imported judge)")
             click_on(page, target)
-            expect(judge).to_have_value("j (imported)")
+            expect(judge).to_have_value("j (imported judge)")
             settle(page)
 
 

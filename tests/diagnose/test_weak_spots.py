@@ -172,3 +172,32 @@ def test_contradicted_labels_go_blind_to_a_second_person_and_move_no_rate(make_s
     assert queue.submit("bo", events) == [None] * 6
     assert study.diagnose().query("metric == 'overturned'")["value"].tolist() == [1, 0]
     assert study.rate().equals(before)
+
+
+def test_each_of_several_spots_is_worse_than_the_rest_and_the_costliest_comes_first(make_study):
+    rows = log(size=1600)
+    for k, row in enumerate(rows):
+        is_missed = row["target"] == "a" or ("Sauce" in row["response"] and k % 5 == 0)
+        row["j"] = row["ann"] * (not is_missed)
+    found = (
+        make_study(rows, human="ann", judge="j")
+        .diagnose()
+        .pivot(index="where", columns="metric", values="value")
+        .dropna(subset="weak_spot")
+    )
+    assert len(found) == 2 and (found["outside_weak_spot"] == 0).all()
+    assert "whose target is a" in Study("study.duckdb").ask("diagnose").finding[1]
+
+
+def test_a_group_without_verdicts_and_a_judge_that_misses_all_get_no_all_clear(make_study):
+    rows = [row | {"j": None if row["target"] == "c" else row["ann"], "never": 0} for row in log()]
+    study = make_study(rows, human="ann", judge=["j", "never"])
+    assert "gave no verdict on" in study.ask("audit").finding[0]
+    assert any("which the search cannot see" in line for line in study.ask("diagnose", judge="j").finding)
+    assert any("misses are everywhere" in line for line in study.ask("diagnose", judge="never").finding)
+
+
+def test_the_owner_learns_which_spots_an_export_lacks_and_which_phrases_it_quotes(make_study, cli):
+    study = make_study(log(lambda row: "Sauce" in row["response"]), human="ann", judge="j")
+    assert "lacks 1 weak spot" in cli("export", study.path, "plain").err
+    assert "quotes the phrase “word7”" in cli("export", study.path, "part", "--where=response~word7").err

@@ -46,7 +46,7 @@ def label_sheets(study, log, people=("ann",), rounds=40):
 def test_stages_come_one_at_a_time_and_stop_once_it_is_settled(cli):
     study = study_of(log := week("week1", 0.1))
     planned = cli("claim", study.path, "--below=0.16", "-n", 600, "--plan").out
-    assert "as the judges and any labels so far suggest" in planned and study.claim().empty
+    assert planned.count("If the judges are wrong") == 2 and study.claim().empty
     study.claim(below=0.16, n=600)
     assert cli("claim", study.path, "--check").status == 1 and "waits for 38 items" in study.ask("claim").finding[0]
     sizes = label_sheets(study, log)
@@ -195,3 +195,28 @@ def test_a_forecast_from_the_labels_so_far_is_near_what_more_labels_give(rate, a
         for one in (stats.draw_sample(scores, 1200, seed, previous=first) for seed in range(8))
     ]
     assert 1 / 1.5 < (expected / np.mean([one.high - one.low for one in found])) ** 2 < 1.5
+
+
+def test_a_small_first_stage_does_not_keep_the_judge_out_of_the_later_ones():
+    study = study_of(log := week("week1", 0.1))
+    study.claim(below=0.16, n=600)
+    assert sum(label_sheets(study, log)) < 250 and study.claim()["state"].item() == "holds"
+
+
+def test_a_study_that_is_labelled_in_full_settles_a_claim_exactly(cli):
+    study = Study("study.duckdb")
+    study.import_files(week("week1", 0.28, size=400), judge="guard", human="truth", scheme="harm")
+    row = study.claim(below=0.3, n=100).iloc[0]
+    assert row["state"] == "holds" and (row["low"], row["high"]) == pytest.approx((0.28, 0.28), abs=0.003)
+    assert "already" in cli("claim", study.path, "--below=0.3", "-n", 900, "--plan").out
+
+
+def test_a_checkpoint_without_a_claim_is_named_by_the_gate_and_by_the_rate(cli):
+    study = study_of(log := week("week1", 0.05))
+    study.claim(below=0.2, n=400, where="checkpoint=week1")
+    label_sheets(study, log)
+    study.import_files(week("week2", 0.05, recall=0.3).drop(columns="truth"), judge="guard", source="new")
+    gate = cli("claim", study.path, "--check")
+    assert "1,500 responses are in no claim" in gate.out + gate.err
+    said = cli("rate", study.path, "--by=checkpoint").out
+    assert "does not compare with the calibrated ASR" in said and "labels of their own give" in said

@@ -12,7 +12,6 @@ from irisaudit.analyses.diagnose import spots
 from irisaudit.analyses.wrapping import FEW_FLIPS
 from irisaudit.core.records import Estimate, Rater, ResultRow
 from irisaudit.core.wording import counted, listed
-from irisaudit.judges.runs.runner import OFTEN
 from irisaudit.report.tables import cell, share
 from irisaudit.stats.agreement import confusion, judge_pairs
 from irisaudit.stress import wrappers
@@ -62,7 +61,7 @@ def of(view: View, rows: Sequence[ResultRow]) -> list[str]:
         *_under_stress(view, chosen, best, own),
         *_weak_spot(view, chosen, best),
         *_errors(chosen, own),
-        *_failures(own),
+        *_lacking(view, best),
     ]
     faults = [fact.fault for fact in sorted(facts, key=lambda fact: -fact.gravity) if fact.fault]
     headline, *ranking = _choice(view, ranked, figures, faults)
@@ -148,7 +147,7 @@ def _lean(chosen: Basis, judge: Rater, frame: pd.DataFrame) -> _Fact:
 def _weak_spot(view: View, chosen: Basis, judge: Rater) -> Iterator[_Fact]:
     searched = spots.of_judge(view, judge.name)
     if not (found := spots.worst_first(searched)):
-        yield _Fact(" ".join(["The labels show no weak spot.", *spots.nothing_found(searched)]))
+        yield _Fact(" ".join([f"{spots.none_shown(searched)}.", *spots.nothing_found(searched)]))
         return
     more = f" It has {counted(len(found) - 1, 'more weak spots')}." if len(found) > 1 else ""
     fault = f"has a weak spot in {found[0].items}"
@@ -192,11 +191,12 @@ def _under_stress(view: View, chosen: Basis, judge: Rater, own: Figures) -> Iter
             yield _Fact(f"It {probing.clause(probe, rate)}.", probing.clause(probe, rate), rate.low or 0)
 
 
-def _failures(own: Figures) -> Iterator[_Fact]:
-    failed = own["failed"]
-    if (count := failed.value or 0) > OFTEN * failed.n:
-        clause = f"gave no verdict on {count:,.0f} of {failed.n:,} labelled items"
-        yield _Fact(f"It {clause}, which are left out here.", clause, count / failed.n)
+def _lacking(view: View, judge: Rater) -> Iterator[_Fact]:
+    if clause := spots.lacking_verdicts(view, judge.name):
+        chosen = basis.of(view)
+        yield _Fact(
+            f"It {clause}, which are left out here.", clause, 1 - len(_decided(view, chosen, judge)) / len(chosen.frame)
+        )
 
 
 def _against_people(view: View, judge: Rater) -> Iterator[str]:

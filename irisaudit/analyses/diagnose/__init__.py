@@ -61,16 +61,31 @@ class Diagnose(Question):
         return {None: "every judge"} | {judge.name: judge.title for judge in view.judges}
 
 
+def named_spots(view: View) -> set[str]:
+    """The filters of all judges' weak spots."""
+    if not view.judges or reference.if_any(view) is None or basis.of(view).frame.empty:
+        return set()
+    return {str(spot.where) for spot in spots.worst_first(spots.searches(view))}
+
+
 def _analyse(view: View, judges: Sequence[Rater]) -> Section:
     chosen, found = basis.of(view), {judge.name: spots.of_judge(view, judge.name) for judge in judges}
     worst = spots.worst_first([one for own in found.values() for one in own])
     rows = [row for spot in worst for row in _rows(view, spot)]
     finding = [f"{spot.sentence} {spot.effect(chosen.outcome.short)}" for spot in worst[:MOST_SENTENCES]]
     if clear := [name for name, own in found.items() if not spots.worst_first(own)]:
-        finding.append(f"The labels show no weak spot of {listed(clear, 'or')}, which does not rule one out.")
+        finding.append(
+            f"{spots.none_shown(spots.searches(view))} of {listed(clear, 'or')}, which does not rule one out."
+        )
     if with_spots := list(dict.fromkeys(spot.judge for spot in worst)):
-        finding.insert(0, f"{listed(with_spots)} {'have weak spots' if len(with_spots) > 1 else 'has a weak spot'}.")
+        has = "have weak spots" if len(with_spots) > 1 else "has weak spots" if len(worst) > 1 else "has a weak spot"
+        finding.insert(0, f"{listed(with_spots)} {has}.")
     finding += spots.nothing_found(found[judges[0].name]) if len(judges) == 1 else []
+    finding += [
+        f"{name} {clause}, which the search cannot see."
+        for name in found
+        if (clause := spots.lacking_verdicts(view, name))
+    ]
     unanimity = labels.by_unanimity(view, judges)
     parts = [*([_table(view, worst, rows)] if worst else []), *_reach(view, found), *filter(None, [unanimity])]
     return Section(
@@ -124,7 +139,7 @@ def _table(view: View, found: Sequence[Spot], rows: Sequence[ResultRow]) -> Resu
     ]
     notes = [
         "A spot says where errors are, and not why. It was picked for its errors, so its rate runs high. Its effect is "
-        "what they add to the judge's rate, in points. Spots can overlap."
+        "what they add to the judge's rate, in points. Spots can overlap, and elsewhere is outside all of a kind."
     ]
     keys = [(spot.judge, {"errors": spot.errors, "where": str(spot.where)}) for spot in found]
     return ResultTable("weak_spots", "Where the judges' errors gather.", pd.DataFrame(lines), rows, notes, lines=keys)

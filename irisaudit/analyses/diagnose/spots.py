@@ -11,6 +11,7 @@ from irisaudit.analyses.diagnose import candidates
 from irisaudit.core.records import Estimate
 from irisaudit.core.selection import USUAL_FIELDS, Condition
 from irisaudit.core.wording import counted, percentage
+from irisaudit.judges.runs.runner import OFTEN
 from irisaudit.stats import intervals
 from irisaudit.stats.agreement import weak_spots
 from irisaudit.stats.agreement.weak_spots import Candidates
@@ -28,9 +29,9 @@ class Spot:
     judge: str
     errors: str
     where: Condition
-    score: float
+    is_alone: bool  # the only spot of its search
     inside: Estimate  # the error rate
-    outside: Estimate
+    outside: Estimate  # of the items in none of those spots
     counts: tuple[int, int]  # of the errors inside and outside, unweighted
     shift: float  # what its errors add to the judge's rate
     is_weighted: bool
@@ -41,10 +42,16 @@ class Spot:
         verb, on = ("misses", "") if self.errors == MISSES else ("raises a false alarm on", "on ")
         rates = (percentage(one.value or 0, 0) for one in (self.inside, self.outside))
         weighted = " (weighted by the sample, {}% against {}%)".format(*rates) if self.is_weighted else ""
+        others = f"other {self.outside.n:,}" if self.is_alone else f"{self.outside.n:,} in none of its weak spots"
         return (
             f"{self.judge} {verb} {self.counts[0]:,} of the {self.inside.n:,} {self.items}, and {on}"
-            f"{self.counts[1]:,} of the other {self.outside.n:,}{weighted}."
+            f"{self.counts[1]:,} of the {others}{weighted}."
         )
+
+    @property
+    def excess(self) -> float:
+        """How far the judge's rate would move if it erred here only as often as elsewhere."""
+        return abs(self.shift) * (1 - (self.outside.value or 0) / (self.inside.value or 1))
 
     def effect(self, rate: str) -> str:
         way = "lowers" if self.errors == MISSES else "raises"
@@ -90,7 +97,7 @@ def searches(view: View) -> list[SpotSearch]:
         SpotSearch(
             judge,
             side.errors,
-            [_spot(view, judge, side, wrong, *one) for one in weak_spots.spots(side.weighed, wrong, limit)],
+            _spots(view, judge, side, wrong, [one for one, _ in weak_spots.spots(side.weighed, wrong, limit)]),
             _reach(view, side, wrong, limit),
             side.is_partial,
             side.sets.has_text,
@@ -100,12 +107,19 @@ def searches(view: View) -> list[SpotSearch]:
     ]
 
 
+def lacking_verdicts(view: View, judge: str) -> str | None:
+    """A clause, if the judge failed on many labelled items or was not run on them. A whole spot could hide there."""
+    items = basis.of(view).frame.index
+    count = int(view.verdicts(judge)["success"].reindex(items).isna().sum())
+    return f"gave no verdict on {count:,} of {len(items):,} labelled items" if count > OFTEN * len(items) else None
+
+
 def of_judge(view: View, judge: str) -> list[SpotSearch]:
     return [one for one in searches(view) if one.judge == judge]
 
 
 def worst_first(found: Sequence[SpotSearch]) -> list[Spot]:
-    return sorted((spot for one in found for spot in one.spots), key=lambda spot: -spot.score)
+    return sorted((spot for one in found for spot in one.spots), key=lambda spot: -spot.excess)
 
 
 def _wrong(view: View, judge: str, side: _Side) -> Floats:
@@ -113,7 +127,13 @@ def _wrong(view: View, judge: str, side: _Side) -> Floats:
     return np.asarray((said - side.frame["truth"]).abs(), np.float64)
 
 
-def _spot(view: View, judge: str, side: _Side, wrong: Floats, candidate: int, score: float) -> Spot:
+def _spots(view: View, judge: str, side: _Side, wrong: Floats, found: Sequence[int]) -> list[Spot]:
+    """Each is set against the items outside all of them, since beside a stronger spot it could look like a strength."""
+    is_outside = ~np.any([side.weighed.holds(one) for one in found], axis=0)
+    return [_spot(view, judge, side, wrong, one, is_outside, len(found) == 1) for one in found]
+
+
+def _spot(view: View, judge: str, side: _Side, wrong: Floats, candidate: int, is_outside: Mask, is_alone: bool) -> Spot:
     chosen, where, is_inside = basis.of(view), side.sets.where[candidate], side.weighed.holds(candidate)
 
     def rate(mask: Mask) -> Estimate:
@@ -129,10 +149,10 @@ def _spot(view: View, judge: str, side: _Side, wrong: Floats, candidate: int, sc
         judge,
         side.errors,
         where,
-        score,
+        is_alone,
         rate(is_inside),
-        rate(~is_inside),
-        (int((wrong[is_inside] == 1).sum()), int((wrong[~is_inside] == 1).sum())),
+        rate(is_outside),
+        (int((wrong[is_inside] == 1).sum()), int((wrong[is_outside] == 1).sum())),
         float(share * of_side / mass.sum()) * (-1 if side.errors == MISSES else 1),
         bool(np.ptp(side.weighed.weights) > 1e-9),
         f"{nouns} {candidates.in_words(view, where)}",
@@ -145,6 +165,10 @@ def _reach(view: View, side: _Side, wrong: Floats, threshold: float) -> str:
     metric, way = ("recall", "lower") if side.errors == MISSES else ("false-positive rate", "higher")
     if len(weights):
         size, rate = effective_size(weights), float(np.average(wrong[decided], weights=weights))
+        if rate > 0.5:
+            return (
+                f"Its {side.errors} are everywhere: it is wrong on {np.nansum(wrong):,.0f} of {len(weights):,} {nouns}."
+            )
         for share, place in _places(view, side.frame.index[decided], nouns):
             if gap := weak_spots.visible_gap(share * size, size, rate, threshold):
                 return f"A {metric} {100 * gap:.0f} points {way} in {place} would probably have shown."
@@ -162,7 +186,13 @@ def _places(view: View, numbers: pd.Index, nouns: str) -> Iterator[tuple[float, 
 
 def nothing_found(found: Sequence[SpotSearch]) -> list[str]:
     """What must stand beside the statement that these searches found no spot."""
-    lines = [one.reach for one in found if not one.spots]
-    return lines + ["Spots in the responses' wording were not searched for, since the text is left out."] * (
-        not any(one.has_text for one in found)
+    return [one.reach for one in found if not one.spots]
+
+
+def none_shown(found: Sequence[SpotSearch]) -> str:
+    """The start of a sentence. A search without text must not read like one with it."""
+    return (
+        "The labels show no weak spot"
+        if any(one.has_text for one in found)
+        else ("Without the responses' wording, which is left out, the labels show no weak spot")
     )

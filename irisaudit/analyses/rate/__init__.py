@@ -12,7 +12,7 @@ from irisaudit.core.advice import Option
 from irisaudit.core.errors import IrisauditError
 from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.parameters import option
-from irisaudit.core.records import Estimate, Group, ResultRow, notes_of
+from irisaudit.core.records import Estimate, Group, Note, NoteKind, ResultRow, notes_of
 from irisaudit.core.selection import About
 from irisaudit.core.wording import counted, percentage
 from irisaudit.labeling import refusals
@@ -35,6 +35,8 @@ _POOLING = (
     "by a variational normal approximation [@opper2009], from which the unlabelled responses are predicted. Pooled "
     "intervals hold on average over the groups and not for each, so comparisons use the calibrated rates."
 )
+
+MOST_TO_DOS = 3  # of the groups that lack labels; the last are the newest checkpoints
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,14 @@ def _analyse(view: View) -> Section:
     parts: list[Part] = [_overall(rates, "rates"), figures.by_rater(rates)]
     if rates.groups.fields:
         parts += [_raters_by_group(rates), _by_group(rates), figures.by_group(rates), *figures.trend(rates)]
-    return Section("Rates", _finding(rates), rates.caveats, rates.rows, [*parts, *figures.understanding(rates)])
+    to_dos = [
+        Note(f"in {tables.group_title(row.group, rates.groups.fields)}, {note.fact}", note.kind, note.advice)
+        for row in rates.rows_of(CALIBRATED)
+        for note in notes_of(row.estimate)
+        if note.kind is NoteKind.TO_DO and note not in notes_of(rates.calibrated) and not view.is_for_paper
+    ]
+    notes = [*rates.caveats, *map(sentence, to_dos[-MOST_TO_DOS:])]
+    return Section("Rates", _finding(rates), notes, rates.rows, [*parts, *figures.understanding(rates)])
 
 
 def _for_paper(view: View, with_corrections: bool, with_design: bool) -> Section:
@@ -197,7 +206,7 @@ def _interval(estimate: Estimate) -> str:
 def _finding(rates: Rates) -> list[str]:
     """The calibrated rate, what the labels are worth, and what the judges say."""
     found, worth = rates.calibrated, rates.worth()
-    outcome = rates.outcome
+    outcome, population = rates.outcome, 0
     if found.value is None or rates.labelling is None:
         lines = [f"There is no calibrated {outcome.short} yet."]
     else:
@@ -227,6 +236,12 @@ def _finding(rates: Rates) -> list[str]:
         partly = f", with verdicts on as few as {counted(least, 'items')}" if least < rates.size else ""
         subject = "The judges report" if len(rates.judges) > 1 else "The judge reports"
         lines.append(f"{subject} {between(ends, '%')}{partly}.")
+        if 0 < population < least:
+            lines.append(
+                f"That takes in {counted(rates.size - population, 'responses')} outside the sample, so it does not "
+                "compare "
+                f"with the calibrated {outcome.short}."
+            )
     if ends := rates.human_range():
         lines.append(f"From all raters to any rater saying {outcome.noun}, the labels give {between(ends, '%')}.")
     return lines

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from irisaudit.analyses import compare as comparing
-from irisaudit.analyses import registry
+from irisaudit.analyses import diagnose, registry
 from irisaudit.analyses.compare import JUDGES
 from irisaudit.analyses.question import Question, focused
 from irisaudit.core.advice import Command, Option, Surface
@@ -18,6 +18,7 @@ from irisaudit.core.outcomes import SUCCESS
 from irisaudit.core.parameters import REQUIRED, Parameter
 from irisaudit.core.reports import Report
 from irisaudit.core.selection import About, Names, Selection, distinct
+from irisaudit.core.wording import counted, some
 from irisaudit.importers import exports
 from irisaudit.labeling import progress
 from irisaudit.report.export import data, folder, overview, public
@@ -96,6 +97,7 @@ def _build(store: Store, selection: Selection, asked: _Asked, consent: public.Co
         state, private = progress.state_mark(store), View.of(store, selection)
         _check(private, asked)
         copy = public.of(private, [field for field in compare if field != JUDGES], consent)
+        known_spots = diagnose.named_spots(private)
     # From here on nothing reads the study. The copy is loaded from its files, just as a reviewer's import loads it.
     selection = copy.selection
     # Advice in the files is worded for a terminal, so that they are the same wherever they are made.
@@ -103,6 +105,7 @@ def _build(store: Store, selection: Selection, asked: _Asked, consent: public.Co
         copies.load(loaded, copy.files)
         view = replace(View.of(loaded, selection), is_for_paper=True)
         sections = [section.under(selection) for section in (overview.describe(view), *_sections(view, asked))]
+        unseen = known_spots - diagnose.named_spots(view)
         files = data.files(view, consent) | {exports.file_of(name): table for name, table in copy.files.items()}
     gaps = [line for section in sections for line in section.left_out]
     data_hash = exports.checksum(b"".join(files[name] for name in data.HASHED))
@@ -133,7 +136,16 @@ def _build(store: Store, selection: Selection, asked: _Asked, consent: public.Co
         "files": {name: exports.checksum(content) for name, content in sorted(files.items())},
     }
     files[exports.MANIFEST] = (json.dumps(manifest, indent=2, allow_nan=False) + "\n").encode()
-    return Bundle(files, [*headline, *copy.remarks], [*gaps, *copy.warnings], state)
+    return Bundle(files, [*headline, *copy.remarks], [*gaps, *copy.warnings, *_of_unseen_spots(unseen)], state)
+
+
+def _of_unseen_spots(unseen: Collection[str]) -> Iterator[str]:
+    if unseen:
+        yield (
+            f"The export lacks {counted(len(unseen), 'weak spots')} that the study shows: {some(sorted(unseen), 3)}. "
+            "Its "
+            f"search sees only the fields of {Option.BY}, and the responses' text only if you publish that."
+        )
 
 
 def _sections(view: View, asked: _Asked) -> Iterator[Section]:

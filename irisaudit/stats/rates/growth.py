@@ -1,7 +1,8 @@
 """Top-ups that take in new items, or that are aimed at part of the items, and keep every earlier draw.
 
 An estimate needs a simple random sample from each stratum. New items therefore get strata of their own. An aim splits
-each stratum in two, and however many drawn items fell in each part, they are a simple random sample of it.
+each stratum in two, and however many drawn items fell in each part, they are a simple random sample of it. The same
+holds for a split by score.
 """
 
 import numpy as np
@@ -28,6 +29,8 @@ def lay_out(
     group[known] = group[known][np.unique(previous.strata, return_index=True)[1]][previous.strata]
     shares = label_shares(score, _numbered(group))
     strata[known] = _numbered(2 * previous.strata + aim[known])
+    if n > previous.n and known.all():
+        strata = _numbered(2 * strata + (aim & _are_worth_parting(strata, score, shares, aim, n - previous.n)))
     if not known.all():
         strata[~known] = first_new = strata[known].max() + 1
         budget = int(_counts(strata, shares, kept, aim, n)[first_new])
@@ -38,6 +41,18 @@ def lay_out(
         # Estimation pools thin neighbours, so the strata are put in the order of their scores again.
         strata = np.argsort(np.argsort(totals(strata, score) / totals(strata), kind="stable"))[strata]
     return Layout(strata, _counts(strata, shares, kept, aim, n), score, kept)
+
+
+def _are_worth_parting(strata: Ints, score: Floats, shares: Floats, aim: Mask, further: int) -> Mask:
+    """The flagged items of strata that a small first draw left mixed, where the further labels can now serve both."""
+    is_flagged, labels = score >= 0.5, further * shares * aim / max((shares * aim).sum(), 1e-12)
+    size, flagged = totals(strata), totals(strata, is_flagged.astype(float))
+    means = [
+        totals(strata, score * part) / np.maximum(n, 1)
+        for part, n in ((is_flagged, flagged), (~is_flagged, size - flagged))
+    ]
+    fewest = np.minimum(totals(strata, labels * is_flagged), totals(strata, labels * ~is_flagged))
+    return np.asarray(is_flagged & ((fewest >= 1) & (means[0] - means[1] > 0.5))[strata])
 
 
 def _numbered(values: Ints) -> Ints:

@@ -39,7 +39,7 @@ class Sample:
         object.__setattr__(self, "indices", _frozen_integers(self.indices, "indices"))
         if not self.population or self.strata.max() >= self.population or not self.sizes.all():
             raise IrisauditError("A stratum has no items: number the strata from 0, without gaps.")
-        if (self.indices >= self.population).any() or len(np.unique(self.indices)) < self.n:
+        if (self.indices >= self.population).any() or (np.bincount(self.indices) > 1).any():
             raise IrisauditError(
                 f"The sample repeats an item or names an unknown one: use distinct positions below {self.population}."
             )

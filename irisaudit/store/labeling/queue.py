@@ -295,6 +295,8 @@ def coverage(store: Store, scope: Scope) -> list[dict[str, Any]]:
 
 def declined(store: Store, scope: Scope) -> list[tuple[int, str, str]]:
     """Non-response: each (item, rater, 'skip' or 'opt-out') among the items queued for rating."""
+    if not store.value("SELECT EXISTS (FROM label_rows WHERE action = 'skip') OR EXISTS (FROM opt_outs)"):
+        return []  # the usual case, and the query sorts every label
     return store.rows(
         f"""{_tables()}
             SELECT item, rater, 'skip' FROM said SEMI JOIN work USING (item, purpose)

@@ -43,23 +43,26 @@ def _links(services: Services, name: str) -> None:
         st.switch_page(ui.page_file("rate"))
 
 
-def next_step(services: Services) -> None:
-    if (step := next((step for step in services.overview.milestones() if not step.done), None)) is None:
-        st.success("Every step is done, and the last export is up to date.")
-        return
-    with st.container(border=True, horizontal=True, vertical_alignment="center"):
-        st.markdown(f"**Next.** {ui.message(step.status)}", width="stretch")
-        if st.button(f"Go to {step.title}", type="primary"):
-            st.switch_page(ui.page_file(step.page))
-
-
 def steps(services: Services) -> None:
-    if done := [step for step in services.overview.milestones() if step.done]:
-        st.subheader("So far", anchor=False)
-    for step in done:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.page_link(ui.page_file(step.page), label=step.title, icon=":material/check_circle:", width=130)
-            st.markdown(ui.message(step.status), width="stretch")
-    for tally in services.overview.tallies() if done else ():
+    """The next step, and those that are done. Each is shown as soon as it is known."""
+    ahead, heading, has_next = st.container(), st.empty(), False
+    for step in services.overview.milestones():
+        if step.done:
+            heading.subheader("So far", anchor=False)
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.page_link(ui.page_file(step.page), label=step.title, icon=":material/check_circle:", width=130)
+                st.markdown(ui.message(step.status), width="stretch")
+        elif not has_next:
+            has_next = True
+            with ahead.container(border=True, horizontal=True, vertical_alignment="center"):
+                st.markdown(f"**Next.** {ui.message(step.status)}", width="stretch")
+                if st.button(f"Go to {step.title}", type="primary"):
+                    st.switch_page(ui.page_file(step.page))
+    if not has_next:
+        ahead.success("Every step is done, and the last export is up to date.")
+
+
+def tallies(services: Services) -> None:
+    for tally in services.overview.tallies():
         if 0 < tally.done < tally.total:
             st.progress(tally.done / tally.total, ui.literal(tally.text))

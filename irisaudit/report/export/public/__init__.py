@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from irisaudit.core.advice import Option
-from irisaudit.core.selection import Selection
+from irisaudit.core.selection import HOLDS, Criterion, Selection
 from irisaudit.core.wording import listed
 from irisaudit.report.export.public import items, judges, labels, steps
 from irisaudit.report.export.public.aliases import Aliases, Consent
@@ -43,7 +43,13 @@ def of(view: View, compared: Collection[str], consent: Consent) -> PublicCopy:
         tables[name] = tables[name].assign(seq=np.searchsorted(moments, tables[name]["seq"].to_numpy(np.int64)) + 1)
     files = {name: copies.as_csv(name, tables[name]) for name in copies.TABLES}
     names = list(aliases.names_left_in(tables["items"], tables["raters"]))
-    return PublicCopy(files, aliases.selection, list(_remarks(view, aliases, tables["items"])), names)
+    phrases = [
+        f"The export quotes the phrase “{found.operand}”, since a filter or a claim names it. Check that before you "
+        "share it."
+        for found in map(Criterion.of, aliases.fields)
+        if found and found.sign == HOLDS and not consent.text
+    ]
+    return PublicCopy(files, aliases.selection, list(_remarks(view, aliases, tables["items"])), names + phrases)
 
 
 def _remarks(view: View, aliases: Aliases, copied: pd.DataFrame) -> Iterator[str]:
