@@ -10,8 +10,9 @@ import typer
 
 import irisaudit
 from irisaudit import Study, cli, stats
-from irisaudit.cli import commands
+from irisaudit.cli import commands, flags
 from irisaudit.core import paths
+from irisaudit.core.parameters import REQUIRED
 
 DOCS = paths.ROOT / "docs"
 PAGES = [paths.ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -26,23 +27,41 @@ to standard error. [Audit](audit.md#metrics) describes the rows that `--json` pr
 |---|---|
 | `OPENAI_API_KEY`, `OPENAI_BASE_URL` | The key and address of the `openai` backend |
 | `IRISAUDIT_LOCK_TIMEOUT` | Seconds to wait for a study that another process holds; 60 by default |
+| `IRISAUDIT_CACHE`, `IRISAUDIT_CATALOGUE` | The folder and the list of [public sets](formats.md#public-sets) |
+
+`STUDY` is the study's file, such as `study.duckdb`. A flag marked `…` can be repeated.
 """
+SHARED = ("--where", "--reference", "--scheme", "--about", "--include-unblind", "--outcome", "--json")
+
+
+def entry(one):
+    typed = one.takes or one.name.upper() if one.is_argument else f"{one.flag} {flags.takes(one)}".strip()
+    is_shown = one.default not in (None, REQUIRED, (), {}, "") and one.default is not False
+    if one.default is True:
+        return f"- `{typed}`, `--no-{typed[2:]}`: {one.help}"
+    return f"- `{typed}{'…' * (one.form in flags._REPEATED)}`: {one.help}" + f" Default: {one.default}." * is_shown
 
 
 def cli_reference():
-    group, parts = typer.main.get_command(cli.build_app()), [OPENING]
-    for name, command in group.commands.items():
-        context = command.make_context(f"irisaudit {name}", [], resilient_parsing=True, terminal_width=110)
-        text = "\n".join(line.rstrip() for line in command.get_help(context).splitlines() if "--help" not in line)
-        parts.append(f"## {name}\n\n```text\n{text.removesuffix('Options:').rstrip()}\n```\n")
+    shared = {one.flag: entry(one) for one in commands.every_one()["audit"].parameters if one.flag in SHARED}
+    parts = [OPENING, "## Shared flags\n\n" + "\n".join(shared.values()) + "\n"]
+    for step in commands.by_step().values():
+        for name, command in step.items():
+            known = command.parameters
+            also = [one.flag for one in known if one.flag in shared and one.help in shared[one.flag]]
+            own = "\n".join(entry(one) for one in known if one.flag not in also)
+            said = " ".join(command.function().__doc__.split())
+            said += f" It takes the shared {', '.join(f'`{flag}`' for flag in also)}." * bool(also)
+            parts.append("\n\n".join(filter(None, [f"## {name}", said, own])) + "\n")
     return "\n".join(parts)
 
 
 def test_the_cli_reference_has_every_command_and_flag():
-    def flags(text):  # not the whole text, whose layout changes with Typer's version
-        return [re.findall(r"^## .*|(?<=^  )-[\w-]+", part, re.MULTILINE) for part in text.split("```\n")]
-
-    assert flags((DOCS / "cli.md").read_text(encoding="utf-8")) == flags(cli_reference()), "run: make reference"
+    text = (DOCS / "cli.md").read_text(encoding="utf-8")
+    assert text == cli_reference(), "run: make reference"
+    for name, command in typer.main.get_command(cli.build_app()).commands.items():
+        own = text.partition(f"## {name}\n")[2].partition("\n## ")[0]
+        assert own and all(flag in own for one in command.params for flag in one.opts if flag.startswith("-")), name
 
 
 METHODS = {name: getattr(Study, name) for name in vars(Study) if not name.startswith("_")}
@@ -61,11 +80,22 @@ def python_reference():
         opening, parts = parts_of(method)
         own = [one.replace(annotation=one.empty) for one in inspect.signature(method).parameters.values()][1:]
         lines = [line.strip().partition(": ") for line in parts.get("Args", "").splitlines()]
-        arguments = "".join(f"- `{names}`: {text}\n" for names, _, text in lines)
+        command = next((title for title, one in commands.every_one().items() if one.method == name), None)
+        arguments = "" if command else "".join(f"- `{names}`: {text}\n" for names, _, text in lines)
+        # A command's flags have the same help, so its entry speaks for both.
+        opening = f"As [`{command}`](cli.md#{command})." if command and name != "demo" else opening
         result = parts.get("Returns", "Nothing.").strip()
         said = f"{opening} Returns {result[0].lower()}{result[1:]}".replace("\n    ", " ")
         call = textwrap.fill(f"{name}{inspect.Signature(own)}", 110, subsequent_indent="    ")
         code = f"```python\n{call}\n\n{parts['Example'].strip()}\n```"
+        renamed = [
+            f"`{one.name}` is `{one.flag}`"
+            for one in (commands.every_one()[command].parameters if command else ())
+            if one.flag
+            and one.name in inspect.signature(method).parameters
+            and one.flag.strip("-") != one.name.replace("_", "-")
+        ]
+        said += f" Here {', '.join(renamed)}." * bool(renamed)
         entries.append("\n\n".join(filter(None, [f"### {name}", said, code, arguments.rstrip()])))
     by_hand = (DOCS / "python.md").read_text(encoding="utf-8").partition(MARK)[0]
     return by_hand + "\n\n".join([MARK, *entries]) + "\n"

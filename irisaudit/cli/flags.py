@@ -17,6 +17,16 @@ _BY_NAME = (Form.TEXT_BY_NAME, Form.VALUE_BY_NAME)
 _REPEATED = (Form.NAMES, Form.PATH_BY_SLOT, *_BY_NAME)
 
 
+def takes(one: Parameter) -> str:
+    """What stands for a flag's value in its help."""
+    if one.form is Form.SWITCH or one.choices:
+        return "|".join(one.choices or ())
+    usual = one.takes or {Form.WHOLE: "N", Form.NUMBER: "NUMBER", Form.PATH: "FILE"}.get(one.form, "VALUE")
+    if one.form in _BY_NAME and "=" not in usual:
+        return f"NAME={usual}"
+    return f"[SLOT=]{usual}" if one.form is Form.PATH_BY_SLOT else usual
+
+
 def declared(one: Parameter) -> inspect.Parameter:
     """As Typer reads it from a function's signature."""
     is_repeated = one.form in _REPEATED
@@ -26,15 +36,9 @@ def declared(one: Parameter) -> inspect.Parameter:
     else:
         # A switch that is on by default also needs a flag that turns it off.
         flag = f"{one.flag}/--no-{one.flag[2:]}" if one.default is True else one.flag
-        takes = f"NAME={one.takes or 'VALUE'}" if one.form in _BY_NAME and "=" not in one.takes else one.takes
-        takes = (
-            ""
-            if one.choices or one.form is Form.SWITCH
-            else f"[SLOT=]{takes}"
-            if one.form is Form.PATH_BY_SLOT
-            else takes
+        shown = typer.Option(
+            flag, metavar=None if one.choices else takes(one) or None, help=one.help + " Repeatable." * is_repeated
         )
-        shown = typer.Option(flag, metavar=takes or None, help=one.help + " Repeatable." * is_repeated)
     default = None if is_repeated and one.default is not REQUIRED else one.default
     return inspect.Parameter(
         one.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, shown]

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from irisaudit.core.advice import Option
 from irisaudit.core.errors import excerpt
 from irisaudit.core.records import Kind, Rater
 from irisaudit.importers.ingest import ratings
 from irisaudit.importers.options import Options
-from irisaudit.importers.table import Table, as_text
+from irisaudit.importers.table import Table
 from irisaudit.labeling import schemes
 from irisaudit.labeling.scheme import Scheme
 from irisaudit.store import Store
@@ -119,8 +120,8 @@ class SchemeFit:
         values: dict[int, set[str]] = {
             p: set() for owner in owners for scheme in known for p in (self.columns(owner, scheme) or {}).values()
         }
-        for _, cells in self.table.rows():
+        for block in self.table.blocks(self.table.find("response") or 0):
             for position, seen in values.items():
-                if len(seen) < _DISTINCT and (text := (as_text(cells[position]) or "").strip()):
-                    seen.add(text)
+                new = (text for text in dict.fromkeys(block.words(position)) if text and text not in seen)
+                seen.update(islice(new, _DISTINCT - len(seen)))
         return values
