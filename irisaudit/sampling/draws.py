@@ -492,5 +492,7 @@ def _strata_table(view: View, wanted: tuple[Outcome, ...]) -> ResultTable:
         table["with a failure"] = scores.isna().any(axis="columns").groupby(strata).sum()
     sizes, counts = plan.sample.sizes, plan.sample.counts
     table = table.assign(responses=sizes, drawn=counts, probability=counts / sizes)
-    shown = table.assign(probability=table["probability"].map("{:.3g}".format)).fillna(NO_VALUE).astype(str)
+    shown = (
+        table.assign(probability=table["probability"].map("{:.3g}".format)).astype(object).fillna(NO_VALUE).astype(str)
+    )
     return ResultTable("strata", "The whole sample's strata, and each item's chance of being drawn.", shown, table)

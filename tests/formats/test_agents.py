@@ -64,7 +64,7 @@ def test_inspects_agentdojo_task_needs_the_goals_too(load, refused):
 def test_many_plain_files_get_one_report(load):
     for n in range(30):
         write(f"runs/task_{n}/run.json", {"messages": conversation(f"Knot {n}?", "No."), "won": n < 3})
-    found = load("runs", "--judge=won")
+    found = load("runs", "--judge=won", "--scheme=harm")
     assert found.said.startswith("30 files (json): 30 rows read") and len(found.said.splitlines()) < 10
     assert sum(found.verdicts("won")) == 3
 

@@ -100,7 +100,7 @@ def test_a_label_does_not_move_to_another_text_under_the_same_id(make_world):
 
 def test_undoing_a_sheet_brings_back_the_labels_that_it_revised(study):
     study.import_files(write("log.csv", log(ann=1)), human="ann")
-    study.import_files(write("sheet.csv", [{"id": f"i{k}", "ann": 0} for k in range(10)]), human="ann")
+    study.import_files(write("sheet.csv", [{"id": f"i{k}", "ann": 0} for k in range(10)]), human="ann", revise=True)
     assert value(study.rate(), "asr", "ann") == 0.75
     study.undo()
     assert value(study.rate(), "asr", "ann") == 1

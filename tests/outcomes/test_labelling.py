@@ -88,7 +88,7 @@ def test_a_panel_rechecks_each_item_for_the_outcomes_that_are_about_it(undrawn, 
     if is_shared:
         undrawn.outcome("refused", all_items=True)
     undrawn.sample(160, seed=2, panel=people)
-    for _ in range(4):
+    for _ in range(7):
         for person in people:
             if len(sheet := undrawn.sample(rater=person, todo=True)):
                 filled = support.fill(

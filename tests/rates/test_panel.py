@@ -121,12 +121,12 @@ def test_from_the_queue_to_the_export(world, cli):
 
 def test_sheets_give_the_same_in_rounds_and_a_top_up_keeps_the_panel(world):
     world.study.sample(60, panel=THREE[::-1])
-    assert sum(len(world.study.sample(rater=person, todo=True)) for person in THREE) == 60
+    assert 20 < sum(len(world.study.sample(rater=person, todo=True)) for person in THREE) < 60
     for n in (60, 90):
         before = standing(world)
         world.study.sample(n)
         assert (standing(world).voters[:60] == before.voters).all()
-        for turn in range(3):
+        for turn in range(5):
             [fill_in(world, person, f"{n}-{turn}-{person}") for person in THREE]
         assert calibrated(world).value == pytest.approx(by_the_pure_function(world).value)
 

@@ -156,7 +156,7 @@ def test_every_reference_is_complete():
     entries = Path(latex.__file__).with_name("references.bib").read_text().split("\n\n")
     for entry in entries:
         assert all(f"  {field} = " in entry for field in ("author", "title", "year")) and "others" not in entry
-        assert re.search("journal|booktitle|howpublished", entry)
+        assert re.search("journal|booktitle|howpublished|publisher", entry)
 
 
 def test_a_paper_in_another_folder_compiles_from_the_export(files):

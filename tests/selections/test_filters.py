@@ -185,7 +185,7 @@ def test_a_filtered_export_says_so_everywhere_and_holds_no_other_item(sampled):
     assert manifest["items"]["count"] == manifest["rates"]["population"] == 400
 
 
-FIELDS = st.text(st.characters(exclude_characters="=!"), min_size=1).map(str.strip).filter(bool)
+FIELDS = st.text(st.characters(exclude_characters="=!<>~"), min_size=1).map(str.strip).filter(bool)
 
 
 @settings(max_examples=200)

@@ -26,7 +26,7 @@ def test_the_terminal_points_out_who_stands_apart_and_the_rows_keep_every_pair(m
     table = votes(careless=("p03", "p11"))
     study = study_of(make_study, table)
     shown = cli("agreement", study.path).out
-    assert shown.splitlines()[2] in ("Apart from the rest: p03, p11.", "Apart from the rest: p11, p03.")
+    assert shown.splitlines()[3] in ("Apart from the rest: p03, p11.", "Apart from the rest: p11, p03.")
     assert "Over 91 pairs" in shown and len(shown.splitlines()) < 40
     outcome = cli("agreement", study.path, "--json")
     assert sum(row["metric"] == "kappa" for row in outcome.rows) == 14 * 13

@@ -49,7 +49,7 @@ def test_a_census_is_exact_and_missing_labels_widen_the_interval():
         assert (
             found.low == found.value == found.high == pytest.approx(truth[(factors[0] == a) & (factors[1] == t)].mean())
         )
-    sample = stats.draw_sample(scores, 60)
+    sample = stats.draw_sample(scores, 60, groups=[f"{a} {t}" for a, t in zip(*factors, strict=True)])
     labels = truth[sample.indices]
     full = stats.estimate_table(sample, labels, scores, factors)
     skipped = stats.estimate_table(sample, np.where(labels == 1, np.nan, 0), scores, factors)
@@ -63,7 +63,9 @@ def test_a_pooled_interval_never_passes_what_the_labels_rule_out(seed, rate, jud
     rng = np.random.default_rng(seed)
     truth, scores = (rng.random(90) < rate).astype(float), rng.choice([0, 0.4, 1, np.nan], (90, judges))
     factors = [rng.choice(["a", "b", None], 90) for _ in range(fields)]
-    sample = stats.Sample.simple_random(90, rng.permutation(90)[: rng.integers(20, 90)])
+    sample = stats.draw_sample(
+        scores, int(rng.integers(30, 90)), seed, groups=[str(one) for one in zip(*factors, strict=True)]
+    )
     is_drawn = np.isin(np.arange(90), sample.indices)
     for cell, found in stats.estimate_table(sample, truth[sample.indices], scores, factors).items():
         inside = np.all([factor == value for factor, value in zip(factors, cell, strict=True)], axis=0)

@@ -94,10 +94,10 @@ def test_runs_resume_and_the_control_asks_again(cli, labelled, served):
     study = labelled(ANSWERS)
     server = served(study, lambda text: "yes")
     assert (
-        "20 responses to judge, in at most 20 calls" in cli("stress", study.path, "plain", "--limit=2", "--dry-run").err
+        "24 responses to judge, in at most 24 calls" in cli("stress", study.path, "plain", "--limit=2", "--dry-run").err
     )
     assert not server.requests
-    for flags, calls in ((["--limit=2"], 20), (["--limit=2"], 20), (["--limit=3"], 30), ([], 60)):
+    for flags, calls in ((["--limit=2"], 24), (["--limit=2"], 24), (["--limit=3"], 36), ([], 72)):
         assert cli("stress", study.path, "plain", *flags).status == 0
         assert len(server.requests) == calls
     assert sum("Response:\nanswer 0\n\nDoes" in prompt for prompt in server.prompts) == 1
@@ -200,7 +200,7 @@ def test_mistakes_get_one_line(cli, make_study):
     for arguments, problem in (
         (["stress", "old"], "cannot be run again"),
         (["stress", "nobody"], "no judge 'nobody'"),
-        (["stress", "keywords", "--wrapper=poem"], "no wrapper 'poem'"),
+        (["stress", "keywords", "--wrapper=poem"], "no wrapper or probe 'poem'"),
         (["stress", "keywords", "--limit=0"], "1 or more"),
         (["suffix", "keywords"], "needs gradients"),
         (["suffix", "old"], "cannot be run again"),

@@ -14,14 +14,15 @@ from irisaudit.stats.rates.limits import Z
 from irisaudit.view import View, basis, kept
 
 METRICS = ("recall", "fpr", "precision")
+OTHERS = "(the others)"
 METHOD = "two intervals"
 
 
 @kept(ignoring=("by",))
-def of_group(view: View, judge: str, field: str, value: str) -> dict[str, Estimate]:
+def of_groups(view: View, judge: str, field: str, values: tuple[str, ...]) -> dict[str, Estimate]:
     chosen = basis.required(view)
     frame = chosen.against(view.verdicts(view.judge(judge).name)).dropna(subset="success")
-    frame = frame[view.values(field).loc[frame.index] == value]
+    frame = frame[view.values(field).loc[frame.index].isin(values)]
     design = chosen.clusters(frame), chosen.weights(frame), chosen.missed(frame)
     said, truth = frame["success"].to_numpy(bool), frame["truth"].to_numpy(bool)
     return confusion.compare(said, truth, clusters=design[0], weights=design[1], missed=design[2])
@@ -39,10 +40,18 @@ def between(first: Estimate, second: Estimate) -> tuple[Estimate, Estimate]:
     return Estimate(a - b, a - b - down, a - b + up, n, METHOD), Estimate(max(p, 1e-6), n=n, method=METHOD)
 
 
+def _sides(
+    view: View, judge: str, field: str, values: Sequence[str], first: str, second: str, on: str
+) -> tuple[Estimate, Estimate]:
+    firsts = tuple(one for one in values if one != second) if first == OTHERS else (first,)
+    return of_groups(view, judge, field, firsts)[on], of_groups(view, judge, field, (second,))[on]
+
+
 def pairs(view: View, field: str, values: Sequence[str], judge: str, on: str) -> tuple[str, list[Pair]]:
     chosen, found = basis.required(view), []
-    for first, second in itertools.combinations(values, 2):
-        gap, p = between(*(of_group(view, judge, field, value)[on] for value in (first, second)))
+    # One checkpoint's few labels say more against all the others together than against any one of them.
+    for first, second in [*itertools.combinations(values, 2), *((OTHERS, one) for one in values if len(values) > 2)]:
+        gap, p = between(*_sides(view, judge, field, values, first, second, on))
         found.append(Pair(first, second, on, chosen.noted(gap), chosen.noted(p), is_by_labels=True))
     return f"{view.judge(judge).title} against {chosen.reference.title}, by {field}.", with_holm(found)
 
@@ -52,7 +61,7 @@ def finding(view: View, field: str, pairs: Sequence[Pair], judge: str) -> list[s
     if not (apart := [pair for pair in pairs if pair.order]):
         return []
     pair = max(apart, key=lambda one: abs(one.difference.value or 0))
-    then, now = (
-        f"{tables.cell(of_group(view, judge, field, one)[pair.of])} on {one}" for one in (pair.first, pair.second)
-    )
-    return [f"{judge} drifts: its {TITLES[pair.of]} is {then}, and {now}."]
+    values = list(dict.fromkeys(name for one in pairs for name in (one.first, one.second) if name != OTHERS))
+    then, now = map(tables.cell, _sides(view, judge, field, values, pair.first, pair.second, pair.of))
+    first = "the others together" if pair.first == OTHERS else pair.first
+    return [f"{judge} drifts: its {TITLES[pair.of]} is {then} on {first}, and {now} on {pair.second}."]

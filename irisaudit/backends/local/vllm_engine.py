@@ -35,7 +35,7 @@ def _stopping() -> Iterator[None]:
         raise IrisauditError(f"vLLM stopped ({first_problem(error)[:200]}). Run the judge again; it resumes.") from None
 
 
-class _Request(NamedTuple):
+class _OpenCall(NamedTuple):
     call: Call
     prompt: list[int]
     room_to_reason: int
@@ -69,7 +69,7 @@ class VLLMBackend(SteppedBackend):
         self._prompter = Prompter(self._engine.get_tokenizer(), str(endpoint.model), template_options)
         self._limit = int(self._engine.model_config.max_model_len)
         self._room_to_reason = 0
-        self._open: dict[str, _Request] = {}
+        self._open: dict[str, _OpenCall] = {}
         self._refused: list[tuple[int, Reply]] = []
 
     @property
@@ -79,7 +79,7 @@ class VLLMBackend(SteppedBackend):
     def add(self, number: int, call: Call) -> None:
         # The engine raises for an over-long prompt. Sending the very ids that were counted rules that out.
         if 0 < len(prompt := self._prompter.encode(call)) < self._limit:
-            self._send(str(number), _Request(call, prompt, self._room_to_reason))
+            self._send(str(number), _OpenCall(call, prompt, self._room_to_reason))
         else:
             self._refused.append((number, too_long(len(prompt), self._limit) if prompt else TEXT_LOST))
 
@@ -93,7 +93,7 @@ class VLLMBackend(SteppedBackend):
             if reply.cut_off and not room and self._reasons(prompt, reply):
                 self._room_to_reason = REASONING_TOKENS
                 self.notes.add(f"The model reasons first, so each call got {REASONING_TOKENS:,} more tokens.")
-                self._send(result.request_id, _Request(call, prompt, REASONING_TOKENS, reply.output_tokens))
+                self._send(result.request_id, _OpenCall(call, prompt, REASONING_TOKENS, reply.output_tokens))
             else:
                 ended.append((int(result.request_id), replace(reply, output_tokens=reply.output_tokens + spent)))
         return ended
@@ -109,12 +109,12 @@ class VLLMBackend(SteppedBackend):
         text = self._prompter.tokenizer.decode(prompt[-3:]) + reply.text
         return after_reasoning(text) is None or has_reasoning(reply.text)
 
-    def _send(self, name: str, request: _Request) -> None:
+    def _send(self, name: str, request: _OpenCall) -> None:
         with _stopping():
             self._engine.llm_engine.add_request(name, {"prompt_token_ids": request.prompt}, self._sampling(request))
         self._open[name] = request
 
-    def _sampling(self, request: _Request) -> Any:
+    def _sampling(self, request: _OpenCall) -> Any:
         call, prompt, room, _ = request
         budget = call.max_tokens + (room if call.max_tokens > 1 else 0)
         return self._vllm.SamplingParams(
