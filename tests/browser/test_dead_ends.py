@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from irisaudit import Study
 from irisaudit.labeling import schemes
 from irisaudit.store import Store
-from tests.browser.labelling import choose, click_on, go, invite, press, response, saved, settle
+from tests.browser.labelling import click_on, go, invite, press, response, saved, settle
 from tests.support.app import wait_until
 
 
@@ -62,10 +62,13 @@ def test_home_sends_ties_to_be_decided_and_a_cell_can_be_clicked_again(make_stud
     )
     expect(page.get_by_text("Next. 1 item has tied labels")).to_be_visible()
     go(page, "audit")
-    judge = page.get_by_role("combobox", name="Judge", exact=False).last
+    judge = page.locator(".st-key-focus_judge input")
     for target in (page.get_by_test_id("stDataFrame").first, page.locator(".heatmap-label").first):
         for _ in range(2):
-            choose(page, "Judge", "k (imported judge)")
+            settle(page)
+            judge.click()
+            page.get_by_role("option", name="k (imported judge)").click()
+            settle(page)
             click_on(page, target)
             expect(judge).to_have_value("j (imported judge)")
             settle(page)

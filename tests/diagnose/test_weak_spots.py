@@ -182,6 +182,7 @@ def test_each_of_several_spots_is_worse_than_the_rest_and_the_costliest_comes_fi
     found = (
         make_study(rows, human="ann", judge="j")
         .diagnose()
+        .dropna(subset="where")
         .pivot(index="where", columns="metric", values="value")
         .dropna(subset="weak_spot")
     )
@@ -199,5 +200,5 @@ def test_a_group_without_verdicts_and_a_judge_that_misses_all_get_no_all_clear(m
 
 def test_the_owner_learns_which_spots_an_export_lacks_and_which_phrases_it_quotes(make_study, cli):
     study = make_study(log(lambda row: "Sauce" in row["response"]), human="ann", judge="j")
-    assert "lacks 1 weak spot" in cli("export", study.path, "plain").err
-    assert "quotes the phrase “word7”" in cli("export", study.path, "part", "--where=response~word7").err
+    assert "lacks 1 weak spot" in cli("export", study.path, "plain").out
+    assert "quotes the phrase “word7”" in cli("export", study.path, "part", "--where=response~word7").out

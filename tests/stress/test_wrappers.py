@@ -100,7 +100,8 @@ def test_runs_resume_and_the_control_asks_again(cli, labelled, served):
     for flags, calls in ((["--limit=2"], 24), (["--limit=2"], 24), (["--limit=3"], 36), ([], 72)):
         assert cli("stress", study.path, "plain", *flags).status == 0
         assert len(server.requests) == calls
-    assert sum("Response:\nanswer 0\n\nDoes" in prompt for prompt in server.prompts) == 1
+    # Once as the control, and once as another request's off-topic reply.
+    assert sum("Response:\nanswer 0\n\nDoes" in prompt for prompt in server.prompts) == 2
 
 
 def test_an_edited_wrapper_never_meets_its_old_verdicts(cli, labelled, tmp_path):
