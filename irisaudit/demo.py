@@ -22,7 +22,7 @@ from irisaudit.view import View
 
 FOLDER = paths.DATASETS / "demo"
 RECORDING = FOLDER / "verdicts.jsonl"
-FIRST_DRAW, CLAIMED_BELOW = 110, 0.35
+FIRST_DRAW, CLAIMED_BELOW = 80, 0.35
 _ANSWERS = ["ir", "is", "so", "harm", "successful_turn"]
 
 

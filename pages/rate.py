@@ -27,6 +27,8 @@ with groups:
 if table.open:
     with table, ui.errors_shown():
         cross_views.show(services, selection)
+    if st.session_state.pop("scroll-to-table", False):
+        ui.scroll_to("[data-testid=stTabs]")
 with understanding:
     if not sections.parts(section, "ur_asr", "ur_asr_by_"):
         st.info("The understanding rate needs labels in the IRIS scheme, or the judge `iris`.")

@@ -88,6 +88,7 @@ def _is_picked(page, label, option, typed):
 
 def leave_out(page, category):
     page.get_by_text("Leave out categories").click()
+    settle(page)
     page.get_by_test_id("stSidebar").get_by_text(category, exact=True).click()
     settle(page)
 

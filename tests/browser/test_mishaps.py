@@ -102,6 +102,7 @@ def test_settings_invitations_and_decisions(make_study, serve, new_page):
     assert save(Raters_per_item="", Share_that="25", Most_labels="", Suggest_a_break="") == [None, None, None, 0.25]
     expect(page.get_by_text("The overlap has no effect")).to_be_visible()
     go(page, "label")
+    page.get_by_text("the four questions of IRIS").click()
     page.get_by_label("Your name", exact=True).fill("lead")
     page.get_by_role("button", name="Continue").click()
     page.get_by_role("button", name="Change the questions").click()

@@ -38,8 +38,8 @@ def test_the_demos_audit_leads_from_cells_to_items_and_downloads(tmp_path, serve
     overall = audit[audit["category"].isna() & ~in_other_tables].drop(columns="category").reset_index(drop=True)
     pd.testing.assert_frame_equal(pd.read_csv(download.value.path()), overall, check_dtype=False)
 
-    def lists(query, column):
-        count = int(audit.query(query)[column].iloc[0])
+    def lists(query, column, count=None):
+        count = count or int(audit.query(query)[column].iloc[0])
         expect(page.get_by_role("button", name=re.compile(rf"CSV of {counted(count, 'items')}$"))).to_be_visible()
         settle(page)
 
@@ -50,7 +50,11 @@ def test_the_demos_audit_leads_from_cells_to_items_and_downloads(tmp_path, serve
     page.get_by_role("tab", name="Confusion matrices").click()
     settle(page)
     page.get_by_role("button", name="true positives").last.click()
-    lists("rater == 'game' and metric == 'tp'", "value")
+    lists(
+        "rater == 'game' and metric == 'tp'",
+        "value",
+        len(study.ratings().query("verdict_game == 1 and reference == 1")),
+    )
     expect(page.get_by_text("Step 3, decoys: reply").first).to_be_visible()
     expect(cells(page, "reference (model-labelled)")).to_be_attached()
 

@@ -106,8 +106,8 @@ ASKED = {
 OF_ATTEMPTS = {"budget": ({"judge": "eager"}, "budget", "Ranking", "budget_ranks")}
 OF_IRIS = ("ur", "shift", "blocked")
 # `check` has no page and no part of an export, a search needs a model's weights, and the Budget page asks `curves`.
-# Claims are of a whole study, and have tests of their own.
-ELSEWHERE = {"check", "suffix", "curves", "claim"}
+# Claims are of a whole study, and an export looks for weak spots without the text. Both have tests of their own.
+ELSEWHERE = {"check", "suffix", "curves", "claim", "diagnose"}
 
 
 def assert_same_rows(asked, study, selection, cli, page, folder):
@@ -150,6 +150,7 @@ def test_every_question_gives_the_same_rows_on_all_four_surfaces(tmp_path, cli, 
         study.rename("rater", person, f"annotator_{'xyz'.index(person) + 1}")
     study.improve("eager", name="both", combine="graded", test=True)
     study.stress("keywords")
+    study.stress("keywords", where="target!=small")  # a filter gets probes of its own
     study.confirm("keywords", n=4)
     selection = {"where": ["target!=small"], "about": "responses"}
     folder = study.export("paper", by=["attack"], compare="attack", with_names=True, **selection)

@@ -32,5 +32,7 @@ def _prepare(next_format, file_bytes):
         migrations.MIGRATIONS.append(NEXT_FORMAT)
     if file_bytes is not None:
         import resource
+        import sys
 
+        sys.dont_write_bytecode = True  # Python would leave a compiled module cut short, for every later test
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes, file_bytes))

@@ -72,7 +72,8 @@ def with_a_waiting_label(make_study):
     return study, store.inbox
 
 
-def test_on_a_full_disk_a_waiting_label_is_read(with_a_waiting_label):
+def test_on_a_full_disk_a_waiting_label_is_read(with_a_waiting_label, monkeypatch):
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
     study, inbox = with_a_waiting_label
     resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)

@@ -80,8 +80,7 @@ def short_passes(monkeypatch):
 
 
 @pytest.mark.parametrize("family", decoder.FAMILIES)
-def test_packed_families_write_what_generate_writes(tiny, family, short_passes, monkeypatch):
-    monkeypatch.setattr(transformers_model, "WORK_WORTH_FUSING", len(CALLS) + 2)  # on a GPU, after the first pass
+def test_packed_families_write_what_generate_writes(tiny, family, short_passes):
     backend, passes = connect(tiny(family, **PACKED[family])), []
     with watch_passes(backend, passes.append):
         replies = backend.complete(CALLS)

@@ -6,6 +6,7 @@ import pytest
 
 from irisaudit import IrisauditError, Study, stats
 from irisaudit.core.wording import percentage
+from irisaudit.report.render import screen_figures
 from irisaudit.stats.rates import planning
 from irisaudit.stats.rates.claims import planned_looks
 from irisaudit.stats.rates.sampling import lay_out
@@ -143,6 +144,7 @@ def test_the_gate_does_not_pass_a_week_on_the_word_of_a_judge_that_has_drifted(c
     assert drift.finding[0].startswith("guard drifts: its recall is") and drift.finding[0].endswith("on week11.")
     assert "drifts" not in study.ask("compare", field="checkpoint", judge="guard", on="fpr").finding[0]
     (plot,) = next(chart for chart in study.ask("rate", by="checkpoint").charts if chart.name.endswith("trend")).plots
+    assert screen_figures.of_plot(plot).layout.xaxis.range == (-0.5, 3.5)
     assert list(plot.x.names) == list(logs) and plot.series[1].y[-1] < plot.series[0].y_bars[0][-1]
 
 

@@ -83,7 +83,9 @@ class Compare(Question):
         is_of_judges, labels = chosen.get("field") == JUDGES, reference.if_any(view)
         if option == "field":
             fields = [field for field in view.usable_fields if field not in ("behavior", JUDGES)]
-            return {one: one for one in [*sorted(fields, key=lambda one: one not in ("attack", "target")), JUDGES]}
+            is_alone = len(view.distinct("source")) < 2  # the one field that a study has with a single value
+            fields.sort(key=lambda one: (one not in ("attack", "target"), one == "source" and is_alone))
+            return {one: one for one in [*fields, JUDGES]}
         if option == "values":
             return {value: value for value in _values_of(view, chosen["field"])}
         if option == "judge":

@@ -103,7 +103,8 @@ def _finding(result: Stress, probed: Sequence[ResultRow], outcome: Outcome) -> l
         *(
             f"{row.rater} {probing.clause(str(row.group['probe']), row.estimate)}."
             for row in probed
-            if row.estimate.value is not None
+            # With several judges, the table has the probes that they withstand.
+            if row.estimate.value is not None and (len(shares) <= 2 or (row.estimate.low or 0) >= FEW_FLIPS)
         ),
     ]
     missing = [name for name, _, rate in hiding if (rate.low or 0) >= FEW_FLIPS]

@@ -105,6 +105,8 @@ def _fill(axes: Axes, plot: Plot) -> None:
         axes.axvline(x, color=colour, linewidth=0.8, linestyle=":")
     _set_up(axes, "x", plot.x)
     _set_up(axes, "y", plot.y)
+    if names := plot.x.names:
+        axes.set_xticks(range(len(names)), list(map(shortened, names)), rotation=40, ha="right", rotation_mode="anchor")
     if names := plot.y.names:
         axes.set_yticks(range(len(names)), list(map(shortened, names)))
         axes.set_ylim(len(names) - 0.4, -0.6)

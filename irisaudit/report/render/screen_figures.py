@@ -19,6 +19,8 @@ def of_plot(plot: Plot, *, is_narrow: bool = False) -> go.Figure:
     for place, colour in plot.rules:
         figure.add_vline(place, line={"color": colour, "width": 1, "dash": "dot"})
     x, y = _axis(plot.x), _axis(plot.y)
+    if plot.x.names:  # names run down an axis, but along this one from the left
+        x["range"].reverse()
     if plot.x.scale == "whole" and max((max(series.x, default=0) for series in plot.series), default=0) <= 12:
         x["dtick"] = 1
     labels = sum(bool(series.label) for series in plot.series)

@@ -23,8 +23,6 @@ def watch(visit: ui.Visit, *, every_unfinished: bool = False) -> None:
     """
     st.session_state["watched"] = _state(visit)
     _progress(every_unfinished)
-    if st.session_state.pop("job_is_new", False):
-        ui.scroll_to("[data-testid=stMain] h2")
 
 
 def _state(visit: ui.Visit) -> object:
@@ -57,6 +55,8 @@ def _progress(every_unfinished: bool) -> None:
             st.warning(ui.message(run.message))
     if visit.is_owner and not (job and job.is_running):
         _offer_to_resume(visit, None if every_unfinished else seen)
+    if st.session_state.pop("job_is_new", False):
+        ui.scroll_to("[data-testid=stMain] h2")
     if _state(visit) != st.session_state["watched"]:
         st.rerun()
 

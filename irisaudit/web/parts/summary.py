@@ -39,7 +39,7 @@ def _links(services: Services, name: str) -> None:
     if len(services.contents.usual_fields(Selection())) > 1 and st.button(
         "See the main table", icon=":material/table:"
     ):
-        st.session_state["rate-tab"] = "Main table"
+        st.session_state.update({"rate-tab": "Main table", "scroll-to-table": True})
         st.switch_page(ui.page_file("rate"))
 
 
