@@ -166,7 +166,9 @@ class View:
 
     def distinct(self, field: str) -> list[str]:
         """The values that the selected items have."""
-        return list(self.values(field).cat.remove_unused_categories().cat.categories)
+        values = self.values(field).cat
+        is_used = np.bincount(values.codes.to_numpy(np.int64) + 1, minlength=len(values.categories) + 1)[1:] > 0
+        return list(values.categories[is_used])
 
     def holds(self, numbers: "pd.Index | pd.Series[int]") -> Mask:
         """Which of these items are selected. One that was imported after the view was made is not."""

@@ -1,6 +1,7 @@
 // The page. All text enters it as text nodes, never as markup.
 
 const FIRST_CHARACTERS = 2000; // about a screenful
+const LATER_MS = 50; // after the first picture, and before anyone can scroll
 
 function element(tag, attributes = {}, ...children) {
   const node = document.createElement(tag);
@@ -146,11 +147,13 @@ class View {
     const first = nodes.filter((_, place) => (length += turns[place - 1]?.text.length ?? 0) < FIRST_CHARACTERS);
     this.transcript.replaceChildren(...(turns.length ? [element("p", { class: "muted" }, rule), ...first] : []));
     this.laterTurns = nodes.slice(first.length);
-    if (this.laterTurns.length) requestAnimationFrame(() => setTimeout(() => this.showLaterTurns()));
+    clearTimeout(this.laterTimer);
+    if (this.laterTurns.length) this.laterTimer = setTimeout(() => this.showLaterTurns(), LATER_MS);
     this.nextTurn.hidden = !turns.length;
   }
 
   showLaterTurns() {
+    for (const node of this.laterTurns) node.classList.add("later");
     this.transcript.append(...this.laterTurns.splice(0));
     this.showMore();
   }
