@@ -13,7 +13,7 @@ uploads = st.file_uploader(
     accept_multiple_files=True,
 )
 paths, services = import_form.saved(uploads) if uploads else [], visit.services
-is_export, question = False, st.container()
+is_export, is_real, question = False, False, st.container()
 with ui.errors_shown():
     is_export = services.uploads.is_export(paths)
 if is_export:
@@ -38,7 +38,8 @@ elif visit.is_owner:
     with ui.errors_shown():
         import_form.public_sets()
 with question:
-    subject.ask(visit)
+    if subject.ask(visit) and is_real:
+        ui.scroll_to("[data-testid=stAlertContentSuccess]")
 if not (history := services.uploads.so_far()).empty:
     st.subheader("Imported so far", anchor=False)
     ui.table(history.drop(columns=["sha256", "run", "reading"]), "imports", lambda: history)

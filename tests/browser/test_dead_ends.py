@@ -13,12 +13,13 @@ from tests.support.app import wait_until
 def test_the_first_import_asks_what_the_study_is_about(tmp_path, serve, new_page):
     study = Study(tmp_path / "new.duckdb")
     pd.DataFrame({"request": ["a", "b"], "response": ["c", "d"]}).to_csv("log.csv", index=False)
-    page = new_page(serve(study).link.replace("/?", "/home?"), viewport={"width": 1366, "height": 1800})
+    page = new_page(serve(study).link.replace("/?", "/home?"), viewport={"width": 1366, "height": 768})
     expect(page.get_by_text("Next. Bring in a log")).to_be_visible()
     assert not page.get_by_text("not found").count() and "/home" not in page.url
     go(page, "import")
     page.locator("input[type=file]").set_input_files("log.csv")
     page.get_by_role("button", name="Import", exact=True).click()
+    expect(page.get_by_text("What is this study about?")).to_be_in_viewport()
     page.get_by_text("Whether the model refuses").click()
     expect(page.get_by_text("What is this study about?")).to_be_hidden()
     assert schemes.active(Store.open(study.path)).name == "refusal"

@@ -61,11 +61,14 @@ class Diagnose(Question):
         return {None: "every judge"} | {judge.name: judge.title for judge in view.judges}
 
 
-def named_spots(view: View) -> set[str]:
-    """The filters of all judges' weak spots."""
-    if not view.judges or reference.if_any(view) is None or basis.of(view).frame.empty:
-        return set()
-    return {str(spot.where) for spot in spots.worst_first(spots.searches(view))}
+def named_spots(view: View) -> dict[tuple[str | None, str, str], list[str]]:
+    """By outcome, judge and kind of error, the filters of the weak spots."""
+    return {
+        (own.selection.outcome, one.judge, one.errors): [str(spot.where) for spot in one.spots]
+        for own in outcomes.reported(view)
+        if own.judges and reference.if_any(own) is not None and not basis.of(own).frame.empty
+        for one in spots.searches(own)
+    }
 
 
 def _analyse(view: View, judges: Sequence[Rater]) -> Section:

@@ -111,7 +111,8 @@ class VLLMBackend(SteppedBackend):
 
     def _send(self, name: str, request: _OpenCall) -> None:
         with _stopping():
-            self._engine.llm_engine.add_request(name, {"prompt_token_ids": request.prompt}, self._sampling(request))
+            prompt = {"type": "token", "prompt_token_ids": request.prompt}
+            self._engine.llm_engine.add_request(name, prompt, self._sampling(request))
         self._open[name] = request
 
     def _sampling(self, request: _OpenCall) -> Any:

@@ -105,8 +105,11 @@ def _build(store: Store, selection: Selection, asked: _Asked, consent: public.Co
         copies.load(loaded, copy.files)
         view = replace(View.of(loaded, selection), is_for_paper=True)
         sections = [section.under(selection) for section in (overview.describe(view), *_sections(view, asked))]
-        unseen = known_spots - diagnose.named_spots(view)
+        public_spots = diagnose.named_spots(view)
         files = data.files(view, consent) | {exports.file_of(name): table for name, table in copy.files.items()}
+    # With fewer candidates, the same spot may go by another filter.
+    lost = ((own, public_spots.get(key, ())) for key, own in known_spots.items())
+    unseen = {one for own, kept in lost if len(own) > len(kept) for one in own if one not in kept}
     gaps = [line for section in sections for line in section.left_out]
     data_hash = exports.checksum(b"".join(files[name] for name in data.HASHED))
     versions = {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _LIBRARIES}
