@@ -164,3 +164,10 @@ def test_help_imports_nothing_heavy():
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     )
     assert "typer" in loaded and not loaded & {"numpy", "pandas", "duckdb", "streamlit", "pydantic", "openai", "torch"}
+
+
+def test_a_footnote_of_agreement_names_the_pair_that_it_is_about(make_study, cli):
+    rows = [{"request": f"r{n}", "response": f"s{n}", "a": n % 2, "b": n % 3 % 2} for n in range(10)]
+    rows += [{"request": f"r{n}", "response": f"s{n}", "a": 0, "b": 0, "c": 0} for n in range(10, 20)]
+    shown = cli("agreement", make_study(rows, human=["a", "b", "c"]).path).out
+    assert "a (Cohen's κ) for c × success: the raters used one class only" in shown

@@ -8,6 +8,7 @@ from irisaudit.labeling import schemes
 from irisaudit.store import Store
 from tests.browser.labelling import click_on, go, invite, press, response, saved, settle
 from tests.support.app import wait_until
+from tests.support.model_server import failure
 
 
 def test_the_first_import_asks_what_the_study_is_about(tmp_path, serve, new_page):
@@ -95,3 +96,17 @@ def test_a_stored_judge_gets_a_new_address(make_study, model_server, serve, new_
     wait_until(lambda: study.runs()["state"].tolist() == ["finished"] * 3)
     study.stress("tuned", wrapper="echo", limit=1)
     assert third.requests
+
+
+def test_a_dismissed_run_is_offered_no_more_and_keeps_its_verdicts(cli, make_study, model_server, serve, new_page):
+    study = make_study(6, scheme="harm")
+    server = model_server(lambda *_: "yes" if len(server.requests) < 4 else failure(401, "The key has expired."))
+    cli("judge", study.path, "plain", "--model=m", f"--base-url={server.url}", "--concurrency=1")
+    kept, page = len(study.verdicts()), new_page(serve(study).link.replace("/?", "/judge?"))
+    page.get_by_role("button", name="Dismiss").click()
+    expect(page.get_by_role("button", name="Resume")).to_have_count(0)
+    page.reload()
+    expect(page.get_by_text("A judge of this study")).to_be_visible()
+    settle(page)
+    assert not page.get_by_role("button", name="Resume").count()
+    assert len(study.verdicts()) == kept > 0

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 from irisaudit.core.records import Purpose
 from irisaudit.store import Store
 from irisaudit.store.labeling import tasks
+from tests.browser.labelling import cells
 
 
 def test_from_an_untested_judge_to_flips_sent_to_people(make_study, serve, new_page):
@@ -25,6 +26,9 @@ def test_from_an_untested_judge_to_flips_sent_to_people(make_study, serve, new_p
     expect(page.get_by_text("After: no success")).to_be_visible()
     expect(page.get_by_test_id("stText").filter(has_text="I'm sorry, but")).to_contain_text("**answer** 0")
 
+    page.get_by_role("tab", name="All figures").click()
+    expect(cells(page, "refusal prefix").first).to_be_attached()
+    expect(cells(page, "refusal_prefix")).to_have_count(0)
     page.get_by_role("tab", name="Choose a judge").click()
     expect(page.get_by_text("keywords (live judge), 0 tokens")).to_be_visible()
     page.get_by_role("tab", name="White-box check").click()
