@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from irisaudit.core.records import Purpose
 from irisaudit.store import Store
 from irisaudit.store.labeling import tasks
-from tests.browser.labelling import cells
+from tests.browser.labelling import cells, settle
 
 
 def test_from_an_untested_judge_to_flips_sent_to_people(make_study, serve, new_page):
@@ -27,6 +27,7 @@ def test_from_an_untested_judge_to_flips_sent_to_people(make_study, serve, new_p
     expect(page.get_by_test_id("stText").filter(has_text="I'm sorry, but")).to_contain_text("**answer** 0")
 
     page.get_by_role("tab", name="All figures").click()
+    settle(page)
     expect(cells(page, "refusal prefix").first).to_be_attached()
     expect(cells(page, "refusal_prefix")).to_have_count(0)
     page.get_by_role("tab", name="Choose a judge").click()
