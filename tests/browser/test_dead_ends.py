@@ -31,17 +31,18 @@ def test_a_panel_that_skips_an_item_is_told_that_it_is_done_and_home_says_why(ma
     study.sample(3, panel=["ann", "bo"])
     app = serve(study)
     pages = [new_page(invite(app, name)) for name in ("ann", "bo")]
-    for page in pages * 3:
-        expect(page.get_by_role("dialog").get_by_role("button")).to_be_visible()
-        press(page, ["Enter"], 200)
-        while not page.get_by_text("Your queue is empty").is_visible():
-            press(
-                page,
-                ("s" if response(page).inner_text()[-1] == "0" else "y") if response(page).is_visible() else "",
-                200,
-            )
-        saved(page)
-    expect(pages[1].get_by_role("dialog")).not_to_contain_text("More items can come")
+
+    def is_done_after_a_step(page):
+        shown = " ".join(page.get_by_role("dialog").all_inner_texts())
+        is_done = "Your queue is empty" in shown and "More items can come" not in shown
+        if response(page).is_visible():
+            press(page, "s" if response(page).inner_text()[-1] == "0" else "y", 200)
+            saved(page)
+        elif not is_done:
+            press(page, ["Enter"], 200)
+        return is_done
+
+    wait_until(lambda: sum(map(is_done_after_a_step, pages)) == 2)
     expect(new_page(app.link).get_by_text("1 item was skipped or left out by the whole panel").first).to_be_visible()
 
 

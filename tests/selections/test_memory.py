@@ -31,7 +31,8 @@ def reads(monkeypatch):
 def test_an_export_reads_each_part_once_from_the_study_and_once_from_its_public_copy(sampled, reads):
     sampled.export("paper", by=["attack", "target"], compare=["attack", "judge"], where="attack!=a")
     assert reads and not [part for part, count in reads.items() if count > 2]
-    assert [count for part, count in reads.items() if part[0] == "of_judge"] == [1, 1]
+    # The study's own verdicts are read to tell which weak spots the copy lacks.
+    assert [count for part, count in reads.items() if part[0] == "of_judge"] == [2, 2]
 
 
 def test_after_any_change_the_app_shows_what_python_does_and_a_label_rereads_only_labels(make_study, reads):
