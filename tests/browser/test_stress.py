@@ -1,5 +1,3 @@
-import re
-
 from playwright.sync_api import expect
 
 from irisaudit.core.records import Purpose
@@ -20,7 +18,7 @@ def test_from_an_untested_judge_to_flips_sent_to_people(make_study, serve, new_p
 
     study.judge("keywords")
     page.reload()
-    expect(page.get_by_text(re.compile(r"keywords: \d+ responses to judge, with no model calls"))).to_be_visible()
+    expect(page.get_by_text("keywords: 62 responses to judge, with no model calls.")).to_be_visible()
     page.get_by_role("button", name="Start").click()
     expect(page.locator(".js-plotly-plot .heatmap-label", has_text="1.00")).to_have_count(3, timeout=180_000)
     expect(page.get_by_text("After: no success")).to_be_visible()

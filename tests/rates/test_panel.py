@@ -121,7 +121,8 @@ def test_from_the_queue_to_the_export(world, cli):
 
 def test_sheets_give_the_same_in_rounds_and_a_top_up_keeps_the_panel(world):
     world.study.sample(60, panel=THREE[::-1])
-    assert 20 < sum(len(world.study.sample(rater=person, todo=True)) for person in THREE) < 60
+    # The other first votes wait for later sheets, where rechecks hide among them.
+    assert sum(len(world.study.sample(rater=person, todo=True)) for person in THREE) == 40
     for n in (60, 90):
         before = standing(world)
         world.study.sample(n)
