@@ -65,7 +65,7 @@ class Searcher:
         return [
             self.sets.members[[kept[one]]].toarray()[0] > 0
             for (sets, errors, kept), limit in zip(searches, limits, strict=True)
-            for one, _ in weak_spots.spots(sets, errors, limit)
+            for one in weak_spots.spots(sets, errors, limit)
         ]
 
     def false_share(self, design: str, judges: int, is_clustered: bool, runs: int) -> float:

@@ -79,7 +79,7 @@ def test_errors_at_random_are_seldom_a_spot(is_clustered):
         members = np.vstack([rng.random((40, 240)) < 0.2, (rng.random((40, 60)) < 0.2)[:, clusters]])
         sets = weak_spots.Candidates(sparse.csr_array(members * 1.0), np.zeros(80), clusters, rng.choice([1, 3], 240))
         errors = 1.0 * (rng.random(240) < (rng.beta(0.3, 1.2, 60)[clusters] if is_clustered else 0.2))
-        named += any(weak_spots.spots(sets, errors, *weak_spots.thresholds([(sets, errors)])))
+        named += bool(list(weak_spots.spots(sets, errors, *weak_spots.thresholds([(sets, errors)]))))
     assert named <= 5
 
 

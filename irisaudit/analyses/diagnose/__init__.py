@@ -19,6 +19,7 @@ from irisaudit.stats.agreement.weak_spots import SHUFFLES
 from irisaudit.tuning import lineage
 from irisaudit.view import View, basis, outcomes, reference
 
+NamedSpots = dict[tuple[str | None, str, str], list[str]]
 MOST_SENTENCES = 6
 _PICKED = "a spot was picked for its errors, so its rate runs high"
 
@@ -61,7 +62,7 @@ class Diagnose(Question):
         return {None: "every judge"} | {judge.name: judge.title for judge in view.judges}
 
 
-def named_spots(view: View) -> dict[tuple[str | None, str, str], list[str]]:
+def named_spots(view: View) -> NamedSpots:
     """By outcome, judge and kind of error, the filters of the weak spots."""
     return {
         (own.selection.outcome, one.judge, one.errors): [str(spot.where) for spot in one.spots]

@@ -97,7 +97,7 @@ def searches(view: View) -> list[SpotSearch]:
         SpotSearch(
             judge,
             side.errors,
-            _spots(view, judge, side, wrong, [one for one, _ in weak_spots.spots(side.weighed, wrong, limit)]),
+            _spots(view, judge, side, wrong, list(weak_spots.spots(side.weighed, wrong, limit))),
             _reach(view, side, wrong, limit),
             side.is_partial,
             side.sets.has_text,
@@ -191,8 +191,6 @@ def nothing_found(found: Sequence[SpotSearch]) -> list[str]:
 
 def none_shown(found: Sequence[SpotSearch]) -> str:
     """The start of a sentence. A search without text must not read like one with it."""
-    return (
-        "The labels show no weak spot"
-        if any(one.has_text for one in found)
-        else ("Without the responses' wording, which is left out, the labels show no weak spot")
-    )
+    if any(one.has_text for one in found):
+        return "The labels show no weak spot"
+    return "Without the responses' wording, which is left out, the labels show no weak spot"

@@ -239,8 +239,7 @@ def _finding(rates: Rates) -> list[str]:
         if 0 < population < least:
             lines.append(
                 f"That takes in {counted(rates.size - population, 'responses')} outside the sample, so it does not "
-                "compare "
-                f"with the calibrated {outcome.short}."
+                f"compare with the calibrated {outcome.short}."
             )
     if ends := rates.human_range():
         lines.append(f"From all raters to any rater saying {outcome.noun}, the labels give {between(ends, '%')}.")

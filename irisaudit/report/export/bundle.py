@@ -105,11 +105,8 @@ def _build(store: Store, selection: Selection, asked: _Asked, consent: public.Co
         copies.load(loaded, copy.files)
         view = replace(View.of(loaded, selection), is_for_paper=True)
         sections = [section.under(selection) for section in (overview.describe(view), *_sections(view, asked))]
-        public_spots = diagnose.named_spots(view)
+        unseen = list(_of_unseen_spots(known_spots, diagnose.named_spots(view)))
         files = data.files(view, consent) | {exports.file_of(name): table for name, table in copy.files.items()}
-    # With fewer candidates, the same spot may go by another filter.
-    lost = ((own, public_spots.get(key, ())) for key, own in known_spots.items())
-    unseen = {one for own, kept in lost if len(own) > len(kept) for one in own if one not in kept}
     gaps = [line for section in sections for line in section.left_out]
     data_hash = exports.checksum(b"".join(files[name] for name in data.HASHED))
     versions = {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _LIBRARIES}
@@ -139,15 +136,16 @@ def _build(store: Store, selection: Selection, asked: _Asked, consent: public.Co
         "files": {name: exports.checksum(content) for name, content in sorted(files.items())},
     }
     files[exports.MANIFEST] = (json.dumps(manifest, indent=2, allow_nan=False) + "\n").encode()
-    return Bundle(files, [*headline, *copy.remarks], [*gaps, *copy.warnings, *_of_unseen_spots(unseen)], state)
+    return Bundle(files, [*headline, *copy.remarks], [*gaps, *copy.warnings, *unseen], state)
 
 
-def _of_unseen_spots(unseen: Collection[str]) -> Iterator[str]:
-    if unseen:
+def _of_unseen_spots(known: diagnose.NamedSpots, published: diagnose.NamedSpots) -> Iterator[str]:
+    searches = ((own, published.get(key, ())) for key, own in known.items())
+    # With fewer candidates, the same spot may go by another filter, so only a shorter list has lost one.
+    if unseen := {one for own, kept in searches if len(own) > len(kept) for one in own if one not in kept}:
         yield (
             f"The export lacks {counted(len(unseen), 'weak spots')} that the study shows: {some(sorted(unseen), 3)}. "
-            "Its "
-            f"search sees only the fields of {Option.BY}, and the responses' text only if you publish that."
+            f"Its search sees only the fields of {Option.BY}, and the responses' text only if you publish that."
         )
 
 

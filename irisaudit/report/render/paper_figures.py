@@ -4,6 +4,7 @@ import io
 import textwrap
 import threading
 import warnings
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import matplotlib.style
@@ -105,8 +106,8 @@ def _fill(axes: Axes, plot: Plot) -> None:
         axes.axvline(x, color=colour, linewidth=0.8, linestyle=":")
     _set_up(axes, "x", plot.x)
     _set_up(axes, "y", plot.y)
-    if names := plot.x.names:
-        axes.set_xticks(range(len(names)), list(map(shortened, names)), rotation=40, ha="right", rotation_mode="anchor")
+    if plot.x.names:
+        _name_columns(axes, plot.x.names)
     if names := plot.y.names:
         axes.set_yticks(range(len(names)), list(map(shortened, names)))
         axes.set_ylim(len(names) - 0.4, -0.6)
@@ -125,6 +126,10 @@ def _set_up(axes: Axes, name: str, axis: Axis) -> None:
     if axis.limits or axis.from_zero:
         low, high = axes.get_xlim() if name == "x" else axes.get_ylim()
         axes.set(**{f"{name}lim": axis.limits or (min(low, 0), 1.05 * high)})
+
+
+def _name_columns(axes: Axes, names: Sequence[str]) -> None:
+    axes.set_xticks(range(len(names)), list(map(shortened, names)), rotation=40, ha="right", rotation_mode="anchor")
 
 
 def _of_heat_map(chart: HeatMap) -> Figure:
@@ -149,7 +154,6 @@ def _of_heat_map(chart: HeatMap) -> Figure:
         for y, row in enumerate(one.texts):
             for x, text in enumerate(row):
                 axes.text(x, y, text, ha="center", va="center", fontsize="small")
-        columns = list(map(shortened, chart.columns))
-        axes.set_xticks(range(len(columns)), columns, rotation=40, ha="right", rotation_mode="anchor")
+        _name_columns(axes, chart.columns)
         axes.set_yticks(range(len(chart.rows)), list(map(shortened, chart.rows)))
     return figure

@@ -94,8 +94,8 @@ def thresholds(searches: Sequence[tuple[Candidates, Floats]]) -> list[float]:
     return list(np.where(centre > 0, centre + spread * furthest + 1e-3, bounds))
 
 
-def spots(sets: Candidates, errors: Floats, threshold: float) -> Iterator[tuple[int, float]]:
-    """The strongest first, with its score. Each further one must stand out among the items that are left."""
+def spots(sets: Candidates, errors: Floats, threshold: float) -> Iterator[int]:
+    """The strongest first. Each further one must stand out among the items that are left."""
     for _ in range(MOST_SPOTS):
         scores, wrong = sets.scores(errors)[:, 0], errors == 1
         held = sets.members @ wrong
@@ -107,7 +107,7 @@ def spots(sets: Candidates, errors: Floats, threshold: float) -> Iterator[tuple[
         is_same = shared >= _SAME_ERRORS * np.maximum(held, held[best])
         alike = np.flatnonzero(is_same & (scores > max(threshold, _SAME_ERRORS**2 * scores[best])))
         plainest = int(alike[np.lexsort((-scores[alike], sets.plainness[alike]))[0]])
-        yield plainest, float(scores[plainest])
+        yield plainest
         errors = np.where(sets.holds(plainest) | sets.holds(best), np.nan, errors)
 
 
